@@ -1,0 +1,50 @@
+"""autograd-lite: a tiny reverse-mode autodiff engine for NumPy code."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+from .modes import no_grad
+from .op import Op, as_array
+from .ops.activations import log_softmax, logsumexp, relu, sigmoid, softmax, softplus
+from .ops.constants import require
+from .tensor import Tensor
+from .transforms import grad, value_and_grad
+from .value import Value
+
+if TYPE_CHECKING:
+    from .compiler import jit
+
+__version__ = "0.1.0"
+__all__ = [
+    "Op",
+    "Tensor",
+    "Value",
+    "as_array",
+    "grad",
+    "jit",
+    "log_softmax",
+    "logsumexp",
+    "no_grad",
+    "relu",
+    "require",
+    "sigmoid",
+    "softmax",
+    "softplus",
+    "value_and_grad",
+]
+
+# In a checkout, nn/ and viz/ lie beside this folder. Installed, they lie inside it.
+_root = os.path.dirname(os.path.dirname(__file__))
+if os.path.exists(os.path.join(_root, "pyproject.toml")):
+    __path__.append(_root)
+
+
+def __getattr__(name: str) -> Any:
+    """Load the compiler, `nn` and `viz` on first use."""
+    if name == "jit":
+        globals()[name] = importlib.import_module(".compiler", __name__).jit
+        return globals()[name]
+    if name in ("nn", "viz"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

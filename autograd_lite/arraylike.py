@@ -1,0 +1,140 @@
+"""The operators and methods of an ndarray, each as a call to an operation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from .op import NUMPY, Array, Op, Operand, as_operand
+from .ops import activations, constants, elementwise, indexing, linalg
+
+
+def _operator(op: Op) -> Callable[[Any, Any], Any]:
+    return lambda self, other: op(self, as_operand(other))
+
+
+def _reflected(op: Op) -> Callable[[Any, Any], Any]:
+    return lambda self, other: op(as_operand(other), self)
+
+
+def _in_place(op: Op) -> Callable[[Any, Any], Any]:
+    return lambda self, other: self._update(op, as_operand(other))
+
+
+def _equality(op: Op) -> Callable[[Any, Any], Any]:
+    return lambda self, other: (
+        NotImplemented if other is None or type(other) is str else op(self, as_operand(other))
+    )
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return NUMPY.get(function, function)(self, *args, **kwargs)
+
+    method.__doc__ = f"The same as `{function.__name__}(self, ...)`."
+    return method
+
+
+def fit_in_place(result: Array, target: Array) -> Array:
+    """The result of `target += ...`, which keeps its shape and dtype as in NumPy."""
+    if result.shape != target.shape or not np.can_cast(result.dtype, target.dtype, "same_kind"):
+        raise ValueError(
+            f"An in-place operator cannot turn {target.dtype} of shape {target.shape} into {result.dtype} "
+            f"of shape {result.shape}. Write `t = t + v` in place of `t += v`."
+        )
+    return result if result.dtype == target.dtype else elementwise.cast(result, target.dtype)
+
+
+class ArrayLike(Operand):
+    """An Operand that reads like an ndarray."""
+
+    __slots__ = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        raise NotImplementedError
+
+    def _update(self, op: Op, other: Array) -> Any:
+        return op(self, other)
+
+    __add__, __radd__, __iadd__ = (make(elementwise.add) for make in (_operator, _reflected, _in_place))
+    __sub__, __rsub__, __isub__ = (make(elementwise.subtract) for make in (_operator, _reflected, _in_place))
+    __mul__, __rmul__, __imul__ = (make(elementwise.multiply) for make in (_operator, _reflected, _in_place))
+    __pow__, __rpow__, __ipow__ = (make(elementwise.power) for make in (_operator, _reflected, _in_place))
+    __matmul__, __rmatmul__, __imatmul__ = (
+        make(linalg.matmul) for make in (_operator, _reflected, _in_place)
+    )
+    __truediv__, __rtruediv__ = _operator(elementwise.divide), _reflected(elementwise.divide)
+    __itruediv__ = _in_place(elementwise.divide)
+    __floordiv__, __rfloordiv__ = _operator(constants.floor_divide), _reflected(constants.floor_divide)
+    __lt__, __le__ = _operator(constants.less), _operator(constants.less_equal)
+    __gt__, __ge__ = _operator(constants.greater), _operator(constants.greater_equal)
+    __eq__, __ne__ = _equality(constants.equal), _equality(constants.not_equal)
+    __and__, __rand__ = _operator(constants.bitwise_and), _reflected(constants.bitwise_and)
+    __or__, __ror__ = _operator(constants.bitwise_or), _reflected(constants.bitwise_or)
+    __xor__, __rxor__ = _operator(constants.bitwise_xor), _reflected(constants.bitwise_xor)
+    __lshift__, __rshift__ = _operator(constants.left_shift), _operator(constants.right_shift)
+    __neg__, __pos__ = _method(np.negative), _method(np.positive)
+    __abs__, __invert__ = _method(np.absolute), _method(np.invert)
+    __hash__ = object.__hash__
+
+    sum, mean, max, min, any, all = map(_method, (np.sum, np.mean, np.max, np.min, np.any, np.all))
+    argmax, argmin, nonzero = map(_method, (np.argmax, np.argmin, np.nonzero))
+    ravel, squeeze, swapaxes = map(_method, (np.ravel, np.squeeze, np.swapaxes))
+    astype, copy = map(_method, (np.astype, np.copy))
+    exp, log, sqrt, tanh, abs = map(_method, (np.exp, np.log, np.sqrt, np.tanh, np.absolute))
+    relu, sigmoid, softplus = map(_method, (activations.relu, activations.sigmoid, activations.softplus))
+    softmax, log_softmax = map(_method, (activations.softmax, activations.log_softmax))
+    logsumexp = _method(activations.logsumexp)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        size = 1
+        for length in self.shape:
+            size *= length
+        return size
+
+    @property
+    def T(self) -> Any:
+        return self.transpose()
+
+    @property
+    def mT(self) -> Any:
+        return self.swapaxes(-1, -2)
+
+    @property
+    def real(self) -> Self:
+        return self
+
+    def reshape(self, *shape: Any, order: str = "C") -> Any:
+        return NUMPY[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)
+
+    def transpose(self, *axes: Any) -> Any:
+        return NUMPY[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)
+
+    def flatten(self, order: str = "C") -> Any:
+        return self.ravel(order).copy()
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.index(self, *indexing.split_key(key))
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A single number has no len(), and cannot be looped over.")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, number: Any) -> bool:
+        return bool((self == number).any())

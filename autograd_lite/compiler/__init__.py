@@ -1,0 +1,2 @@
+def jit(f):
+    return f

@@ -1,0 +1,101 @@
+"""Functions that NumPy lacks, written so that no `exp` overflows. They take Tensors and arrays alike."""
+
+from typing import Any
+
+import numpy as np
+
+from ..op import Array, as_array, define
+from .elementwise import astype, keep
+from .reductions import Axes, as_axes, largest, reduction, total, unsqueeze
+
+
+def _sigmoid(x: Array) -> Array:
+    small = np.exp(-abs(x))
+    return np.maximum(small, x >= 0) / (1 + small)  # 1 / (1 + e^-x) above zero, and e^x / (1 + e^x) below
+
+
+def _softplus(x: Array) -> Array:
+    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+
+
+def _peak(x: Array, axes: Axes) -> Array:
+    """What to subtract before `exp`: the largest entry, where there is a finite one."""
+    if not x.size:
+        return 0
+    peak = largest(x, axes, True)
+    return keep(peak, np.isfinite(peak))
+
+
+def _softmax(x: Array, axes: Axes) -> Array:
+    weights = np.exp(x - _peak(x, axes))
+    return weights / total(weights, axes, True)
+
+
+def _log_softmax(x: Array, axes: Axes) -> Array:
+    shifted = x - _peak(x, axes)
+    return shifted - np.log(total(np.exp(shifted), axes, True))
+
+
+def _logsumexp(x: Array, axes: Axes, keepdims: bool) -> Array:
+    peak = _peak(x, axes)
+    with np.errstate(divide="ignore"):  # the log of nothing is -inf
+        result = peak + np.log(total(np.exp(x - peak), axes, True))
+    return result if keepdims else np.squeeze(result, axes)[()]
+
+
+def _logsumexp_rule(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool) -> Array:
+    return keep(unsqueeze(g, x, axes) * softmax_op(x, axes), x != -np.inf)
+
+
+_traits: dict[str, Any] = {"kind": "elementwise", "composite": True}
+relu_op = define("relu", lambda x: np.maximum(x, 0), lambda g, out, x: keep(g, out != 0), **_traits)
+sigmoid_op = define("sigmoid", _sigmoid, lambda g, out, x: g * (out * (1 - out)), **_traits)
+softplus_op = define("softplus", _softplus, lambda g, out, x: g * sigmoid_op(x), **_traits)
+softmax_op = define(
+    "softmax", _softmax, lambda g, out, x, axes: out * (g - total(g * out, axes, True)), composite=True
+)
+log_softmax_op = define(
+    "log_softmax",
+    _log_softmax,
+    lambda g, out, x, axes: g - softmax_op(x, axes) * total(g, axes, True),
+    composite=True,
+)
+logsumexp_op = reduction("logsumexp", _logsumexp, _logsumexp_rule, composite=True)
+
+
+def as_floats(x: Any) -> Array:
+    x = as_array(x)
+    return x if x.dtype.kind == "f" else astype(x, float)
+
+
+def relu(x: Any) -> Array:
+    """max(x, 0), with slope 0 at 0."""
+    return relu_op(as_array(x))
+
+
+def sigmoid(x: Any) -> Array:
+    """1 / (1 + exp(-x))."""
+    return sigmoid_op(as_floats(x))
+
+
+def softplus(x: Any) -> Array:
+    """log(1 + exp(x))."""
+    return softplus_op(as_floats(x))
+
+
+def softmax(x: Any, axis: int | Axes | None = -1) -> Array:
+    """exp(x), scaled to sum to 1 along `axis`."""
+    x = as_floats(x)
+    return softmax_op(x, as_axes(axis, x.ndim))
+
+
+def log_softmax(x: Any, axis: int | Axes | None = -1) -> Array:
+    """log(softmax(x)), which stays accurate where the softmax rounds to 0."""
+    x = as_floats(x)
+    return log_softmax_op(x, as_axes(axis, x.ndim))
+
+
+def logsumexp(x: Any, axis: int | Axes | None = None, keepdims: bool = False) -> Array:
+    """log(sum(exp(x))) along `axis`, by default over all entries."""
+    x = as_floats(x)
+    return logsumexp_op(x, as_axes(axis, x.ndim), keepdims)

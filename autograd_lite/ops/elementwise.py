@@ -1,0 +1,100 @@
+"""Operations on one entry at a time. Each rule is the incoming gradient `g` times a local derivative."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..op import NUMPY, Array, Op, Operand, Rule, as_array, as_operand, define, implements
+
+
+def ufunc(function: np.ufunc, *rules: Rule | None, forward: Callable[..., Array] | None = None) -> Op:
+    """Define what a NumPy ufunc does to a Tensor. An operator as `forward` is quicker on scalars."""
+    NUMPY[function] = op = define(function.__name__, forward or function, *rules, kind="elementwise")
+    return op
+
+
+add = ufunc(np.add, lambda g, out, a, b: g, lambda g, out, a, b: g, forward=operator.add)
+subtract = ufunc(np.subtract, lambda g, out, a, b: g, lambda g, out, a, b: -g, forward=operator.sub)
+multiply = ufunc(np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a, forward=operator.mul)
+divide = ufunc(
+    np.divide, lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b, forward=operator.truediv
+)
+negative = ufunc(np.negative, lambda g, out, x: -g, forward=operator.neg)
+absolute = ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
+exp = ufunc(np.exp, lambda g, out, x: g * out)
+log = ufunc(np.log, lambda g, out, x: g / x)
+log1p = ufunc(np.log1p, lambda g, out, x: g / (1 + x))
+sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
+tanh = ufunc(np.tanh, lambda g, out, x: g * (1 - out**2))
+
+
+def _power_base(g: Array, out: Array, x: Array, p: Array) -> Array:
+    if type(p) in (int, float):  # a fixed exponent, so this is no branch on a value
+        return g * 0 if p == 0 else g * (2 * x) if p == 2 else g * (p * x ** (p - 1))
+    return g * (p * x ** np.where((p == 0) & (x == 0), 1, p - 1.0))  # 0**0 is flat, not 0 times infinity
+
+
+def _power_exponent(g: Array, out: Array, x: Array, p: Array) -> Array:
+    return g * (out * np.log(np.where(x == 0, 1.0, x * 1.0)))  # 0**p is flat in p
+
+
+power = ufunc(np.power, _power_base, _power_exponent, forward=operator.pow)
+
+
+def _keep(x: Array, mask: Array) -> Array:
+    if type(x) is np.ndarray and x.size > 256 and x.dtype.kind == "f" and x.itemsize <= 8:
+        return (x.view(f"i{x.itemsize}") * mask).view(x.dtype)  # no branches: several times faster
+    if type(mask) is np.bool_ and type(x) is np.float64:
+        return x if mask else np.float64(0)
+    return np.where(mask, x, 0)
+
+
+# `x` where the mask holds and 0 elsewhere. Unlike `x * mask`, it also drops NaN and infinity.
+keep = define("keep", _keep, lambda g, out, x, mask: keep(g, mask), None, kind="selects")
+where = define(
+    "where",
+    np.where,
+    None,
+    lambda g, out, condition, a, b: keep(g, condition),
+    lambda g, out, condition, a, b: keep(g, ~condition),
+    kind="selects",
+)
+
+
+@implements(np.where)
+def _where(condition: Any, *branches: Any) -> Array:
+    if not branches:
+        return np.nonzero(condition)
+    condition = as_array(condition)
+    return where(condition if condition.dtype == bool else condition != 0, *map(as_operand, branches))
+
+
+def _share(g: Array, loses: Array, ties: Array) -> Array:
+    """The winner of a comparison takes the gradient, and a tie shares it evenly."""
+    return keep(np.where(ties, g / 2, g), np.logical_not(loses))
+
+
+maximum = ufunc(
+    np.maximum, lambda g, out, a, b: _share(g, a < b, a == b), lambda g, out, a, b: _share(g, b < a, a == b)
+)
+minimum = ufunc(
+    np.minimum, lambda g, out, a, b: _share(g, a > b, a == b), lambda g, out, a, b: _share(g, b > a, a == b)
+)
+
+# The backward walk restores each gradient's dtype, so a cast has nothing to undo.
+cast = define("cast", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g, kind="moves")
+identity = define("identity", lambda x: x, lambda g, out, x: g, kind="moves")
+
+
+@implements(np.astype)
+def astype(x: Array, dtype: Any, *, copy: bool = True) -> Array:
+    dtype = np.dtype(dtype)
+    as_operand(np.empty(0, dtype))  # refuses complex and text
+    return cast(x, dtype)
+
+
+@implements(np.copy, np.positive)
+def copy(a: Array, order: str = "K") -> Array:
+    return identity(a) if isinstance(a, Operand) else np.copy(a)

@@ -1,0 +1,99 @@
+"""Operations that collapse axes. Each takes `(x, axes, keepdims)`, with `axes` a sorted tuple."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..op import Array, Op, Rule, as_array, define, implements
+from .elementwise import astype, keep
+from .shape import broadcast, reshape
+
+Axes = tuple[int, ...]
+
+
+def as_axes(axis: Any, ndim: int) -> Axes:
+    if axis is None:
+        return tuple(range(ndim))
+    if type(axis) is int:
+        return (normalize_axis_index(axis, ndim),)
+    return tuple(sorted(normalize_axis_tuple(axis, ndim)))
+
+
+def count(x: Array, axes: Axes) -> int:
+    """How many entries of `x` go into each entry of the result."""
+    return math.prod([x.shape[axis] for axis in axes])
+
+
+def unsqueeze(reduced: Array, x: Array, axes: Axes) -> Array:
+    """A reduction's result, or its gradient, in a shape that broadcasts against `x`."""
+    if reduced.ndim in (0, x.ndim):
+        return reduced
+    return reshape(reduced, tuple([1 if axis in axes else n for axis, n in enumerate(x.shape)]))
+
+
+def _reducer(function: np.ufunc) -> Callable[[Array, Axes, bool], Array]:
+    return lambda x, axes, keepdims: function.reduce(x, axes, None, None, keepdims)
+
+
+def reduction(name: str, forward: Callable[..., Array], *rule: Rule, **traits: Any) -> Op:
+    return define(name, forward, *rule, kind="reduces", **traits)
+
+
+def _extreme(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool) -> Array:
+    winners = x == unsqueeze(out, x, axes)
+    return keep(unsqueeze(g, x, axes) / total(astype(winners, g.dtype), axes, True), winners | np.isnan(x))
+
+
+def _mean(x: Array, axes: Axes, keepdims: bool) -> Array:
+    if x.dtype == np.float16:  # a sum of halves overflows early
+        return astype(_mean(astype(x, np.float32), axes, keepdims), np.float16)
+    return total(x if x.dtype.kind == "f" else astype(x, float), axes, keepdims) / count(x, axes)
+
+
+total = reduction(
+    "sum", _reducer(np.add), lambda g, out, x, axes, _: broadcast(unsqueeze(g, x, axes), x.shape)
+)
+mean = reduction(
+    "mean",
+    _mean,
+    lambda g, out, x, axes, _: broadcast(unsqueeze(g, x, axes) / count(x, axes), x.shape),
+    composite=True,
+)
+largest = reduction("max", _reducer(np.maximum), _extreme)
+smallest = reduction("min", _reducer(np.minimum), _extreme)
+any_true = reduction("any", _reducer(np.logical_or))
+all_true = reduction("all", _reducer(np.logical_and))
+
+
+def with_dtype(op: Op) -> Callable[..., Array]:
+    """`op` with the arguments of `np.sum`."""
+
+    def reduce(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+        a = as_array(a) if dtype is None else astype(as_array(a), dtype)
+        result = op(a, as_axes(axis, a.ndim), bool(keepdims))
+        return result if dtype is None or result.dtype == dtype else astype(result, dtype)
+
+    reduce.__qualname__ = op.name
+    return reduce
+
+
+def without_dtype(op: Op) -> Callable[..., Array]:
+    """`op` with the arguments of `np.max`."""
+
+    def reduce(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
+        a = as_array(a)
+        return op(a, as_axes(axis, a.ndim), bool(keepdims))
+
+    reduce.__qualname__ = op.name
+    return reduce
+
+
+implements(np.sum)(with_dtype(total))
+implements(np.mean)(with_dtype(mean))
+implements(np.max, np.amax)(without_dtype(largest))
+implements(np.min, np.amin)(without_dtype(smallest))
+implements(np.any)(without_dtype(any_true))
+implements(np.all)(without_dtype(all_true))

@@ -1,0 +1,380 @@
+"""Tensor: an array that remembers how it was computed."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections import deque
+from itertools import repeat
+from typing import Any, Self
+
+import numpy as np
+
+from . import tree
+from .arraylike import ArrayLike, fit_in_place
+from .graph import Node, ancestors, backpropagate
+from .modes import MODE, PLAIN
+from .op import Array, Op, Operand, as_array
+from .ops.elementwise import astype, identity
+from .ops.indexing import index, with_item
+from .ops.shape import reshape, transpose
+
+
+class Tensor(ArrayLike):
+    """An array whose operations are recorded, so that `backward()` can apply the chain rule to them.
+
+    Tensors behave as values. Graphs share their arrays and never write to them; `.data` first makes
+    the array private, so that no later write can change a forward pass that has already run.
+    """
+
+    __slots__ = ("_data", "_node", "_lent", "_source", "_name", "__weakref__")
+    _priority = 2
+    _data: Array
+    _node: Node | None  # None if no gradient is needed
+    _lent: bool  # the user may hold `_data`, and write to it
+    _source: weakref.ref[Tensor] | None  # the Tensor of which NumPy would have made this a view
+    _name: str | None
+
+    def __init__(self, data: Any, requires_grad: bool = False, dtype: Any = None, name: str | None = None):
+        data = as_array(data)
+        if dtype is None:
+            dtype = float if requires_grad and data.dtype.kind != "f" else data.dtype.newbyteorder("=")
+        if isinstance(data, Tensor):  # like np.array(t), a copy: gradients still flow to the original
+            data = astype(data, dtype)
+            self._data, self._node = (data._data, data._node) if isinstance(data, Tensor) else (data, None)
+        else:
+            self._data, self._node = astype(data, dtype), None
+        if (recorder := MODE.get().recorder) is not None:
+            self._data = recorder.hold(self._data)
+        self._lent, self._source, self._name = False, None, None
+        if requires_grad:
+            if self._node is not None:
+                raise ValueError("This data is part of a graph. To start a new one, pass `data.detach()`.")
+            self.requires_grad = True
+        self.name = name
+
+    @classmethod
+    def _wrap(cls, data: Array, node: Node | None = None) -> Self:
+        tensor = cls.__new__(cls)
+        tensor._data, tensor._node, tensor._lent, tensor._source, tensor._name = data, node, False, None, None
+        return tensor
+
+    def _apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
+        """The one way to apply an operation: compute the result, and note where it came from."""
+        mode = MODE.get()
+        values, parents, tracked = [], [], False
+        for x in inputs:
+            if isinstance(x, Tensor):
+                values.append(x._read() if x._lent or mode is not PLAIN else x._data)
+                parents.append(x._node)
+                tracked = tracked or x._node is not None
+            else:
+                values.append(x)
+                parents.append(None)
+        out = op.forward(*values) if mode.recorder is None else mode.recorder.apply(op, values, frozen=True)
+        if not op.rules:
+            return out
+        node = None
+        if tracked and (mode is PLAIN or mode.tracking) and out.dtype.kind == "f":
+            for position, x in enumerate(inputs):
+                if type(x) is np.ndarray:
+                    values[position] = x.copy("K")  # its owner may refill it before the backward pass
+                elif parents[position] and (position >= len(op.rules) or op.rules[position] is None):
+                    parents[position] = None
+            if any(parents):
+                node = Node(op, tuple(parents), tuple(values), out)
+        result = self._result(out, node, inputs)
+        if op in _VIEWS and out.ndim:
+            result._source = self._source or weakref.ref(self)
+        if mode.watcher is not None:
+            mode.watcher.forward(op, values, out, node)
+        return result
+
+    def _result(self, out: Array, node: Node | None, inputs: tuple[Any, ...]) -> Tensor:
+        result = Tensor._wrap(out, node)
+        if node is not None:
+            node.holder = weakref.ref(result)
+        return result
+
+    def backward(self, seed: Any = None) -> None:
+        """Add the gradient of this number to `.grad` of every leaf that it depends on.
+
+        For more than one number, `seed` is the gradient that arrives here, in the same shape.
+        """
+        if self._node is None:
+            raise RuntimeError(
+                "There is nothing to differentiate: this result does not depend on a Tensor with "
+                "requires_grad=True, or it was computed under no_grad."
+            )
+        nodes = ancestors(self._node)
+        held = {node for node in nodes if node.holder is None or node.holder() is not None}
+        found = backpropagate(nodes, {self._node: self._seed(seed)}, held)
+        recorder, seen = MODE.get().recorder, set()
+        for node, gradient in found.items():
+            if node.op is None and (earlier := _get(node, "grad")) is not None:
+                found[node] = earlier + gradient
+            elif type(gradient) is np.ndarray:  # each `.grad` gets memory of its own
+                if gradient.base is not None or id(gradient) in seen:
+                    found[node] = gradient.copy()
+                seen.add(id(gradient))
+        # One call into C, so that not even Ctrl-C can leave some gradients written and others not.
+        deque(map(setattr if recorder is None else recorder.write, found, repeat("grad"), found.values()), 0)
+
+    def _seed(self, seed: Any) -> Array:
+        if seed is None and self.size != 1:
+            raise ValueError(
+                f"backward() needs a single number, but this Tensor has shape {self.shape}. "
+                "Call .sum() or .mean() first, or pass the incoming gradient: backward(seed)."
+            )
+        seed = np.ones(self.shape, self.dtype) if seed is None else astype(unwrap(seed), self.dtype)
+        if seed.shape != self.shape:
+            raise ValueError(f"The seed has shape {seed.shape}, but it must match the Tensor's {self.shape}.")
+        return seed[()] if type(seed) is np.ndarray and not seed.ndim else seed
+
+    # Reading and writing
+
+    def _read(self) -> Array:
+        """The array as it is now, which nobody will write to."""
+        if (recorder := MODE.get().recorder) is not None:
+            return recorder.read(self, "_data")
+        if self._lent:
+            if sys.getrefcount(self._data) > _ALONE:
+                return self._data.copy()
+            self._lent = False
+        return self._data
+
+    @property
+    def data(self) -> Array:
+        """The numbers, as an ndarray that may be written to. Gradients do not flow through it."""
+        if (recorder := MODE.get().recorder) is not None:
+            return recorder.lend(self, "_data")
+        if not self._lent:
+            if sys.getrefcount(self._data) > _ALONE or self._data.base is not None or not self._data.ndim:
+                self._data = np.array(self._data)
+            self._lent = True
+        return self._data
+
+    @data.setter
+    def data(self, new: Any) -> None:
+        if new is self._data:  # `t.data -= step` has already written to it
+            return
+        new = unwrap(new)
+        if new.shape != self.shape:
+            raise ValueError(f"New data of shape {new.shape} does not fit a Tensor of shape {self.shape}.")
+        self._write(astype(new, new.dtype if new.dtype.kind == "f" and new.ndim else self.dtype))
+
+    def _write(self, data: Array) -> None:
+        _set(self, "_data", data)
+        if MODE.get().recorder is None:
+            self._lent = False
+
+    @property
+    def grad(self) -> Array:
+        """The gradient from `backward()`, or None. A leaf adds up passes; any other Tensor shows the last."""
+        if self._node is None:
+            return None
+        recorder = MODE.get().recorder
+        return self._node.grad if recorder is None else recorder.lend(self._node, "grad")
+
+    @grad.setter
+    def grad(self, new: Any) -> None:
+        if self._node is None:
+            if new is not None:
+                raise ValueError("This Tensor has no gradient to set. Create it with requires_grad=True.")
+        elif new is None:
+            _set(self._node, "grad", None)
+        elif new is not self._node.grad:
+            new = unwrap(new)
+            if new.ndim and new.shape != self.shape:
+                raise ValueError(
+                    f"A gradient of shape {new.shape} does not fit a Tensor of shape {self.shape}."
+                )
+            _set(self._node, "grad", astype(np.broadcast_to(new, self.shape), self.dtype))
+
+    def _become(self, new: Tensor) -> None:
+        """Take on a new value in place. Graphs built earlier keep the old one."""
+        mode = MODE.get()
+        if self.is_leaf and self._node is not None:
+            if mode.tracking:
+                raise RuntimeError(
+                    "Changing a leaf in place would cut it off from its gradient. To update it, write to "
+                    "`.data` or use `with al.no_grad():`. To compute with it, write `t = t + v` or copy it."
+                )
+        elif new._node is not self._node:
+            _set(self, "_node", new._node)
+            if new._node is not None:
+                new._node.holder, new._node.name = weakref.ref(self), self._name
+        self._write(new._data if new.ndim else astype(new._data, new.dtype))
+
+    def _update(self, op: Op, other: Array) -> Any:
+        result = op(self, other)
+        if isinstance(self._data, np.generic) and not (self.is_leaf and self._node):
+            return result  # as with NumPy's scalars, `s += v` leaves other names for `s` alone
+        self._become(fit_in_place(result, self) if isinstance(result, Tensor) else Tensor(result))
+        return self
+
+    def __setitem__(self, key: Any, new: Any) -> None:
+        if self._source is not None and self._source() is not None:
+            raise RuntimeError(
+                "This write would be lost: a part of a Tensor is a copy, not a view. Write `t[i, j] = v` "
+                "in place of `t[i][j] = v`, or call .copy() on the part to change it alone."
+            )
+        self._become(with_item(self, key, new))
+
+    # What it is
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._data.shape  # type: ignore[no-any-return]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._data.dtype  # type: ignore[no-any-return]
+
+    @property
+    def node(self) -> Node | None:
+        """This Tensor's place in the graph, or None if it needs no gradient."""
+        return self._node
+
+    @property
+    def is_leaf(self) -> bool:
+        return self._node is None or self._node.op is None
+
+    @property
+    def requires_grad(self) -> bool:
+        return self._node is not None
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if wanted and self.dtype.kind != "f":
+            raise TypeError(
+                f"Only floats have gradients, and this Tensor holds {self.dtype}. Use dtype=float."
+            )
+        if bool(wanted) != self.requires_grad:
+            _set(self, "_node", Node(None, (), (), None) if wanted else None)
+            self.name = self._name
+
+    @property
+    def name(self) -> str | None:
+        """What pictures call this Tensor."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._name = name
+        if self._node is not None:
+            self._node.name = name
+
+    # Leaving the graph
+
+    def detach(self) -> Tensor:
+        """The same numbers as a constant."""
+        return Tensor._wrap(self._read())
+
+    def numpy(self) -> Array:
+        """A copy of the numbers as an ndarray. Gradients do not flow through it."""
+        return astype(self._read(), self.dtype)
+
+    def item(self) -> Any:
+        """The single entry as a Python number. Gradients do not flow through it."""
+        return self._read().item()
+
+    def _constant(self, what: str) -> Array:
+        if self._node is not None and MODE.get().tracking:
+            raise TypeError(
+                f"{what} would silently drop this Tensor's gradient. To keep it, use np.* functions (np.exp, "
+                "not math.exp), np.stack in place of np.array([...]), and fill np.zeros_like(tensor) in place "
+                "of np.zeros(...). To drop it on purpose, call .numpy() or .item()."
+            )
+        return self._read()
+
+    def _unsupported(self, what: str, function: Any, args: Any, kwargs: Any) -> Any:
+        leaves, structure = tree.flatten((args, kwargs))
+        tensors = [x for x in leaves if isinstance(x, Tensor)]
+        tracked = MODE.get().tracking and any(x.requires_grad for x in tensors)
+        if tracked or not tensors or any(isinstance(x, Tensor) for x in kwargs.get("out", ())):
+            return super()._unsupported(what, function, args, kwargs)
+        args, kwargs = tree.unflatten(
+            structure, [_read_only(x) if isinstance(x, Tensor) else x for x in leaves]
+        )
+        return function(*args, **kwargs)  # no gradient is at stake, so NumPy may do as it likes
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._constant("Converting to an ndarray"), dtype)
+
+    def tolist(self) -> Any:
+        return self._constant("tolist()").tolist()
+
+    def __float__(self) -> float:
+        return float(self._constant("Converting to a float").item())
+
+    def __int__(self) -> int:
+        return int(self._read().item())
+
+    def __index__(self) -> int:
+        return self._read().__index__()  # type: ignore[no-any-return]
+
+    def __bool__(self) -> bool:
+        return bool(self._read())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        kind = type(self).__name__
+        data = self._read()
+        text = repr(data) if isinstance(data, Operand) else np.array2string(np.asarray(data), separator=", ")
+        text = text.replace("\n", "\n" + " " * (len(kind) + 1))
+        text += "" if self.dtype in (float, int, bool) else f", dtype={self.dtype}"
+        text += ", requires_grad=True" if self.requires_grad else ""
+        return f"{kind}({text})" if self._name is None else f"{kind}({text}, name={self._name!r})"
+
+    def __getstate__(self) -> Any:
+        if not self.is_leaf:
+            raise TypeError(
+                "Only a leaf can be pickled or copied with the copy module, and this Tensor is part of a "
+                "graph. Use .detach() for its numbers alone, or .copy() to stay in the graph."
+            )
+        return self.numpy(), self.requires_grad, self.grad, self._name, getattr(self, "__dict__", None)
+
+    def __setstate__(self, state: Any) -> None:
+        data, requires_grad, grad, name, attributes = state
+        Tensor.__init__(self, data, requires_grad, name=name)
+        if requires_grad:
+            self.grad = grad
+        if attributes:
+            vars(self).update(attributes)
+
+
+_VIEWS = frozenset((index, reshape, transpose))
+_probe = Tensor._wrap(np.zeros(1))
+_ALONE = sys.getrefcount(_probe._data)  # the count for an array that only its Tensor holds
+
+
+def unwrap(x: Any) -> Array:
+    """The numbers in `x`, to be read only."""
+    x = as_array(x)
+    return x._read() if isinstance(x, Tensor) else x
+
+
+def track(x: Array) -> Tensor:
+    """A new Tensor for `x` with a node of its own, through which gradients still reach `x`."""
+    if isinstance(x, Tensor) and x.requires_grad:
+        return identity(x)  # type: ignore[no-any-return]
+    return Tensor(x, requires_grad=True)
+
+
+def _read_only(tensor: Tensor) -> Array:
+    data = tensor._read()
+    return np.broadcast_to(data, data.shape)
+
+
+def _get(holder: Tensor | Node, field: str) -> Array:
+    recorder = MODE.get().recorder
+    return getattr(holder, field) if recorder is None else recorder.read(holder, field)
+
+
+def _set(holder: Tensor | Node, field: str, new: Any) -> None:
+    """Change a Tensor or a gradient. While `jit` records, the change is noted and not yet made."""
+    recorder = MODE.get().recorder
+    (setattr if recorder is None else recorder.write)(holder, field, new)

@@ -1,0 +1,42 @@
+"""Nested lists, tuples and dicts, taken apart into their leaves and put together again."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+
+# None for a leaf, or (type, keys, the structure of each child). It is hashable.
+Structure: TypeAlias = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None"
+
+
+def flatten(tree: Any) -> tuple[list[Any], Structure]:
+    leaves: list[Any] = []
+    return leaves, _take_apart(tree, leaves)
+
+
+def _take_apart(tree: Any, leaves: list[Any]) -> Structure:
+    kind = type(tree)
+    if kind is tuple or kind is list or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return kind, None, tuple([_take_apart(child, leaves) for child in tree])
+    if kind is dict or kind is OrderedDict:
+        return kind, tuple(tree), tuple([_take_apart(child, leaves) for child in tree.values()])
+    leaves.append(tree)
+    return None
+
+
+def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    return _put_together(structure, iter(leaves))
+
+
+def _put_together(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if structure is None:
+        return next(leaves)
+    kind, keys, shapes = structure
+    children = [_put_together(shape, leaves) for shape in shapes]
+    if keys is not None:
+        return kind(zip(keys, children))
+    return kind(children) if kind is tuple or kind is list else kind(*children)
+
+
+def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    leaves, structure = flatten(tree)
+    return unflatten(structure, map(function, leaves))
