@@ -1,0 +1,157 @@
+"""Losses. Each takes raw scores and targets, and gives the "mean", the "sum" or (with "none") every loss."""
+
+import re
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from autograd_lite import Op, as_array, log_softmax, relu, require
+from autograd_lite.op import Array
+from autograd_lite.ops.activations import as_floats, log_softmax_op, sigmoid_op, softmax_op, softplus_op
+from autograd_lite.ops.elementwise import astype, keep
+from autograd_lite.ops.reductions import total
+
+from .module import Module
+
+Reduction: TypeAlias = Literal["mean", "sum", "none"]
+
+
+def _reduce(losses: Array, reduction: Reduction) -> Array:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f'reduction must be "mean", "sum" or "none", but got {reduction!r}.')
+    if reduction == "mean" and not losses.size:
+        raise ValueError("The batch is empty, so it has no mean loss. Pass at least one example.")
+    return losses.mean() if reduction == "mean" else losses.sum() if reduction == "sum" else losses
+
+
+def _in_shape(targets: Array, shape: tuple[int, ...]) -> Array:
+    """A column may stand for a row and the reverse. Broadcasting them would pair every two examples."""
+    if targets.shape == shape:
+        return targets
+    if targets.shape == (*shape, 1) or (*targets.shape, 1) == shape:
+        return targets.reshape(shape)
+    raise ValueError(
+        f"These scores need targets of shape {shape}, but got {targets.shape}. Targets are not broadcast: "
+        "pass (scores, targets) in that order, with one row of each per example."
+    )
+
+
+def _paired(scores: Any, targets: Any) -> tuple[Array, Array]:
+    """Scores as floats, and one target for each in the same dtype."""
+    scores = as_floats(scores)
+    targets = _in_shape(as_array(targets), scores.shape)
+    return scores, targets if targets.dtype == scores.dtype else astype(targets, scores.dtype)
+
+
+def _check_targets(targets: Array, valid: Array, rule: str) -> None:
+    require(valid, lambda targets, valid: ValueError(f"Got {targets[~valid][0]}, but {rule}"), targets, valid)
+
+
+def _one_hot(labels: Array, scores: Array) -> Array:
+    return labels[..., None] == np.arange(scores.shape[-1])
+
+
+def _cross_entropy(scores: Array, labels: Array) -> Array:
+    classes = (scores.ndim - 1,)
+    return -total(keep(log_softmax_op(scores, classes), _one_hot(labels, scores)), classes, False)
+
+
+def _cross_entropy_rule(g: Array, out: Array, scores: Array, labels: Array) -> Array:
+    return g[..., None] * (softmax_op(scores, (scores.ndim - 1,)) - _one_hot(labels, scores))
+
+
+cross_entropy_op = Op("cross_entropy", _cross_entropy, (_cross_entropy_rule, None), composite=True)
+
+
+def cross_entropy(scores: Any, targets: Any, reduction: Reduction = "mean") -> Array:
+    """-log softmax(scores)[label], with the k classes along the last axis of `scores`.
+
+    `targets` holds labels from 0 to k - 1, or probabilities (such as one-hot rows) in the shape of `scores`.
+    """
+    scores, targets = as_floats(scores), as_array(targets)
+    if not scores.ndim or scores.shape[-1] < 2:
+        raise ValueError(
+            f"cross_entropy needs a score for each of two or more classes, but got shape {scores.shape}. "
+            "For one score per example, use logistic_loss."
+        )
+    if targets.shape == scores.shape:
+        scores, targets = _paired(scores, targets)
+        _check_targets(
+            targets,
+            (targets >= 0) & (targets <= 1),
+            "targets in the shape of the scores are probabilities. For one score each, use logistic_loss.",
+        )
+        logs = log_softmax(scores)
+        return _reduce(-(targets * keep(logs, (targets != 0) | (logs != -np.inf))).sum(axis=-1), reduction)
+    labels, classes = _in_shape(targets, scores.shape[:-1]), scores.shape[-1]
+    valid = (labels >= 0) & (labels < classes)
+    _check_targets(
+        labels,
+        valid & (labels == np.floor(labels)) if labels.dtype.kind == "f" else valid,
+        f"the labels of {classes} classes are the integers 0 to {classes - 1}. "
+        "Renumber them with np.unique(y, return_inverse=True).",
+    )
+    return _reduce(cross_entropy_op(scores, labels), reduction)
+
+
+# log(1 + e^z) - y z is a straight line on each side of 0, plus softplus(-|z|). Keeping the two apart
+# means that nothing large cancels.
+
+
+def _flip(x: Array, z: Array) -> Array:
+    return np.where(z > 0, -x, x)  # `_flip(z, z)` is -|z|, but keeps a slope at 0, and so the curvature
+
+
+def _logistic(z: Array, y: Array) -> Array:
+    slope = (z > 0) - y
+    return slope * keep(z, slope != 0) + softplus_op(_flip(z, z))
+
+
+logistic_op = Op(
+    "logistic_loss",
+    _logistic,
+    (lambda g, out, z, y: g * ((z > 0) - y + _flip(sigmoid_op(_flip(z, z)), z)), lambda g, out, z, y: -g * z),
+    kind="elementwise",
+    composite=True,
+)
+
+
+def logistic_loss(scores: Any, targets: Any, reduction: Reduction = "mean") -> Array:
+    """log(1 + exp(z)) - y z: the binary cross-entropy of sigmoid(z), for labels or probabilities y."""
+    scores, targets = _paired(scores, targets)
+    _check_targets(
+        targets,
+        (targets >= 0) & (targets <= 1),
+        "logistic_loss takes targets from 0 to 1. Pass `y == positive_label`, or use cross_entropy.",
+    )
+    return _reduce(logistic_op(scores, targets), reduction)
+
+
+def hinge_loss(scores: Any, targets: Any, reduction: Reduction = "mean") -> Array:
+    """max(0, 1 - s * score), where s is +1 for the label 1, and -1 for the label 0 or -1."""
+    scores, targets = _paired(scores, targets)
+    positive = targets == 1
+    _check_targets(
+        targets,
+        positive | (targets == -1) | ((targets == 0) & ~np.any(targets == -1)),
+        "hinge_loss takes two classes, labelled 0 and 1 or -1 and +1. Pass `y == positive_label`.",
+    )
+    return _reduce(relu(1 - (2 * astype(positive, scores.dtype) - 1) * scores), reduction)
+
+
+def mse_loss(scores: Any, targets: Any, reduction: Reduction = "mean") -> Array:
+    """(score - target) ** 2."""
+    scores, targets = _paired(scores, targets)
+    return _reduce((scores - targets) ** 2, reduction)
+
+
+_BIAS = re.compile(r"(^|\.)(b|(\w+_)?bias(es)?|intercept)[\d_.]*$")
+
+
+def l2_penalty(model: Module) -> Array:
+    """The sum of the model's squared weights.
+
+    Biases are left out: parameters called `bias`, `biases`, `b` or `intercept`, with or without a number.
+    """
+    squares = [(p**2).sum() for path, p in model.named_parameters() if not _BIAS.search(path)]
+    return sum(squares[1:], squares[0]) if squares else 0.0

@@ -1,0 +1,148 @@
+"""Optimisers. Whatever changes from step to step is a Tensor, so that `jit` can compile the update."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from autograd_lite import Tensor, as_array, jit, require
+from autograd_lite.op import Array
+from autograd_lite.ops.elementwise import astype
+
+
+class Optimizer:
+    """The base of optimisers: it holds `.params` and `.lr`. A subclass writes `update`."""
+
+    def __init__(self, params: Iterable[Tensor], lr: float) -> None:
+        if isinstance(params, Tensor) or callable(params):
+            raise TypeError("An optimiser takes a list of Tensors. Pass `model.parameters()` or `[w, b]`.")
+        self.params = tuple({id(p): p for p in params}.values())  # a tied weight is stepped once
+        for p in self.params:
+            if not isinstance(p, Tensor):
+                raise TypeError(f"Only Tensors can be optimised, not {type(p).__name__}. Use nn.Parameter.")
+            if not p.is_leaf:
+                raise ValueError(
+                    "This Tensor was computed from others, so updating it would change nothing. "
+                    "Pass the Tensors that it came from, or make it a leaf with nn.Parameter(...)."
+                )
+        if not any(p.requires_grad for p in self.params):
+            raise ValueError("There is nothing to optimise: no Tensor given has requires_grad=True.")
+        self._lr = Tensor(0.0)
+        self.lr = lr
+
+    @property
+    def lr(self) -> Any:
+        """The learning rate. Setting it does not make `jit` compile again."""
+        return self._lr.item()
+
+    @lr.setter
+    def lr(self, lr: Any) -> None:
+        require(
+            (lr >= 0) & (lr < np.inf),
+            lambda lr: ValueError(f"lr must be finite and 0 or more, not {lr}."),
+            lr,
+        )
+        self._lr.data = lr
+
+    def zero_grad(self) -> None:
+        """Forget the gradients, which `backward()` would otherwise add to."""
+        for p in self.params:
+            p.grad = None
+
+    def step(self) -> None:
+        """Update every parameter that has a gradient."""
+        _compiled_update(self)
+
+    def update(self) -> None:
+        """The arithmetic of one step, in plain NumPy. `step` runs it compiled."""
+        raise NotImplementedError(f"{type(self).__name__} has no rule to follow. Define update(self).")
+
+    def _zeros(self) -> tuple[Tensor, ...]:
+        return tuple(Tensor(np.zeros(p.shape, _working_dtype(p))) for p in self.params)
+
+    def _in_each_dtype(self, factor: Array) -> dict[np.dtype[Any], Array]:
+        """`factor` cast for each kind of parameter, so that float32 stays float32."""
+        return {dtype: astype(factor, dtype) for dtype in dict.fromkeys(map(_working_dtype, self.params))}
+
+
+@jit
+def _compiled_update(optimizer: Optimizer) -> None:
+    optimizer.update()
+
+
+def _working_dtype(p: Tensor) -> np.dtype[Any]:
+    return np.promote_types(p.dtype, np.float32)  # float16 cannot hold a small gradient's square
+
+
+def _gradient(p: Tensor) -> Array:
+    g, dtype = as_array(p.grad), _working_dtype(p)
+    return g if g.dtype == dtype else astype(g, dtype)
+
+
+def _store(moment: Tensor, new: Array) -> Array:
+    """Set a moment, with denormals flushed to 0: a decaying one would stay among them, and they are slow."""
+    moment.data = new = np.where(abs(new) < float(np.finfo(moment.dtype).smallest_normal), 0, new)
+    return new
+
+
+def _decay(name: str, rate: float) -> float:
+    if not 0 <= rate < 1:
+        raise ValueError(f"{name} must be at least 0 and below 1, as in 0.9, but got {rate}.")
+    return float(rate)
+
+
+class SGD(Optimizer):
+    """Gradient descent: velocity = momentum * velocity + gradient, then p -= lr * velocity."""
+
+    def __init__(self, params: Iterable[Tensor], lr: float = 1e-3, momentum: float = 0.0) -> None:
+        super().__init__(params, lr)
+        self.momentum = _decay("momentum", momentum)
+        self.velocities = self._zeros()
+
+    def update(self) -> None:
+        rates = self._in_each_dtype(self._lr.data)
+        for p, velocity in zip(self.params, self.velocities):
+            if p.grad is None:
+                continue
+            direction = _gradient(p)
+            if self.momentum:
+                direction = _store(velocity, self.momentum * velocity.data + direction)
+            p.data -= rates[velocity.dtype] * direction
+
+
+class Adam(Optimizer):
+    """p -= lr * m / (sqrt(v) + eps), where m and v are running means of the gradient and of its square.
+
+    `betas` says how slowly each mean forgets. Both are corrected for having started at zero.
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Tensor],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+    ) -> None:
+        super().__init__(params, lr)
+        if not eps > 0:
+            raise ValueError(f"eps must be above 0, or a zero gradient would give 0 / 0, but got {eps}.")
+        beta1, beta2 = betas
+        self.betas, self.eps = (_decay("betas[0]", beta1), _decay("betas[1]", beta2)), float(eps)
+        self.means, self.squares = self._zeros(), self._zeros()
+        self.steps = Tensor(np.zeros(len(self.params)))  # a parameter with no gradient falls behind
+
+    def update(self) -> None:
+        beta1, beta2 = self.betas
+        self.steps.data = steps = self.steps.data + np.array([float(p.grad is not None) for p in self.params])
+        # Folding both corrections into lr and eps leaves one square root and one division per entry.
+        steps = np.maximum(steps, 1.0)
+        root = np.sqrt(1 - beta2**steps)
+        rates = self._in_each_dtype(self._lr.data * root / (1 - beta1**steps))
+        floors = self._in_each_dtype(self.eps * root)
+        for i, (p, mean, square) in enumerate(zip(self.params, self.means, self.squares)):
+            if p.grad is None:
+                continue
+            g = _gradient(p)
+            m = _store(mean, beta1 * mean.data + (1 - beta1) * g)
+            v = _store(square, beta2 * square.data + (1 - beta2) * (g * g))
+            p.data -= rates[mean.dtype][i] * (m / (np.sqrt(v) + floors[mean.dtype][i]))
