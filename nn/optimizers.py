@@ -74,6 +74,10 @@ def _working_dtype(p: Tensor) -> np.dtype[Any]:
     return np.promote_types(p.dtype, np.float32)  # float16 cannot hold a small gradient's square
 
 
+def _has_gradient(p: Tensor) -> bool:
+    return p.requires_grad and p.grad is not None  # a frozen Value reads as 0, not None
+
+
 def _gradient(p: Tensor) -> Array:
     g, dtype = as_array(p.grad), _working_dtype(p)
     return g if g.dtype == dtype else astype(g, dtype)
@@ -102,7 +106,7 @@ class SGD(Optimizer):
     def update(self) -> None:
         rates = self._in_each_dtype(self._lr.data)
         for p, velocity in zip(self.params, self.velocities):
-            if p.grad is None:
+            if not _has_gradient(p):
                 continue
             direction = _gradient(p)
             if self.momentum:
@@ -133,14 +137,14 @@ class Adam(Optimizer):
 
     def update(self) -> None:
         beta1, beta2 = self.betas
-        self.steps.data = steps = self.steps.data + np.array([float(p.grad is not None) for p in self.params])
+        self.steps.data = steps = self.steps.data + np.array([float(_has_gradient(p)) for p in self.params])
         # Folding both corrections into lr and eps leaves one square root and one division per entry.
         steps = np.maximum(steps, 1.0)
         root = np.sqrt(1 - beta2**steps)
         rates = self._in_each_dtype(self._lr.data * root / (1 - beta1**steps))
         floors = self._in_each_dtype(self.eps * root)
         for i, (p, mean, square) in enumerate(zip(self.params, self.means, self.squares)):
-            if p.grad is None:
+            if not _has_gradient(p):
                 continue
             g = _gradient(p)
             m = _store(mean, beta1 * mean.data + (1 - beta1) * g)

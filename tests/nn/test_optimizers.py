@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from autograd_lite import Tensor, Value, nn
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("name", "options"), [("SGD", {}), ("SGD", {"momentum": 0.9}), ("Adam", {})])
+def test_steps_match_pytorch_with_missing_gradients_and_a_new_rate(name, options, dtype):
+    torch = pytest.importorskip("torch")
+    rng = np.random.default_rng(0)
+    ours = [nn.Parameter(rng.normal(size=shape), dtype=dtype) for shape in [(2, 3), ()]]
+    theirs = [torch.tensor(p.numpy(), requires_grad=True) for p in ours]
+    optimizer, peer = getattr(nn, name)(ours, **options), getattr(torch.optim, name)(theirs, **options)
+    for step in range(8):
+        optimizer.lr = peer.param_groups[0]["lr"] = 0.1 / (1 + step)
+        for i, (p, q) in enumerate(zip(ours, theirs)):
+            p.grad = None if i and step % 3 == 0 else rng.normal(size=p.shape)
+            q.grad = None if p.grad is None else torch.tensor(p.grad)
+        optimizer.step()
+        peer.step()
+    for p, q in zip(ours, theirs):
+        assert p.dtype == dtype
+        np.testing.assert_allclose(p.data, q.detach().numpy(), atol=10 * np.finfo(dtype).eps, rtol=0)
+
+
+@pytest.mark.parametrize(("optimizer", "expected"), [(nn.SGD, 2.4), (nn.Adam, 2.9)])
+@pytest.mark.parametrize("make", [Value, nn.Parameter, lambda x: nn.Parameter([x], dtype=np.float16)])
+def test_a_parameter_listed_twice_is_stepped_once(optimizer, expected, make):
+    w = make(3.0)
+    dtype = w.dtype
+    (w * w).backward()
+    optimizer([w, w], lr=0.1).step()
+    assert w.dtype == dtype
+    assert w.item() == pytest.approx(expected, rel=float(np.finfo(dtype).eps), abs=1e-9)
+
+
+def test_denormals_are_flushed_and_nan_is_not():
+    w = nn.Parameter([1, 1], dtype=np.float32)
+    optimizer = nn.Adam([w])
+    w.grad = [2e-38, np.nan]
+    optimizer.step()
+    np.testing.assert_array_equal(optimizer.means[0].data, [0, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda w: nn.SGD(w), "list of Tensors"),
+        (lambda w: nn.SGD([w * 2]), "computed from others"),
+        (lambda w: nn.SGD([Tensor([1.0])]), "nothing to optimise"),
+        (lambda w: nn.SGD([w], lr=-1), "lr must"),
+        (lambda w: nn.Adam([w], betas=(0.9, 1)), "below 1"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call(nn.Parameter([1.0]))
