@@ -1,0 +1,91 @@
+"""Time one training step of autograd-lite ("compiled" and "eager") beside JAX, PyTorch and HIPS autograd.
+
+Needs the `bench` extra. Prints Markdown, and fails if the engines' losses disagree.
+"""
+
+import argparse
+import sys
+from typing import NamedTuple
+
+import numpy as np
+from engines import ENGINES, PEERS
+from harness import best_time, in_own_process, peak_megabytes, table, timed
+from workloads import WORKLOADS, Workload
+
+CHECKED_STEPS = 4
+
+
+class Measurement(NamedTuple):
+    losses: list[float]
+    first_call: float  # seconds
+    step: float  # microseconds
+    memory: float | None  # megabytes
+
+
+def measure(engine: str, work: Workload, seconds: float, memory: bool) -> Measurement:
+    """Run one engine on one workload. Reading a loss with `.item()` waits for JAX to finish."""
+    step = ENGINES[engine](work)
+    first, first_call = timed(lambda: step().item())
+    losses = [first, *(step().item() for _ in range(CHECKED_STEPS - 1))]
+    best = best_time(step, seconds, wait=lambda loss: loss.item())
+    return Measurement(losses, first_call, best * 1e6, peak_megabytes() if memory else None)
+
+
+def disagreements(name: str, row: dict[str, Measurement]) -> list[str]:
+    """Where an engine's first losses differ from the first engine's by more than rounding explains."""
+    losses = {engine: result.losses for engine, result in row.items() if engine != "matmuls"}
+    reference = next(iter(losses), "")
+    return [
+        f"{name}: {engine} gave the losses {found}, but {reference} gave {losses[reference]}"
+        for engine, found in losses.items()
+        if not np.allclose(found, losses[reference], rtol=1e-3, atol=1e-6)
+    ]
+
+
+def speedups(times: dict[str, float], ours: str) -> dict[str, float]:
+    """Every other engine's time, and the fastest peer's, over ours."""
+    ratios = {engine: time / times[ours] for engine, time in times.items() if engine != ours}
+    peers = [ratios[peer] for peer in PEERS if peer in ratios]
+    return {**ratios, "fastest peer": min(peers)} if peers else ratios
+
+
+def report(results: dict[str, dict[str, Measurement]], engines: list[str], memory: bool) -> None:
+    """Print the tables."""
+
+    def figures(field: str) -> dict[str, dict[str, float]]:
+        return {name: {e: getattr(row[e], field) for e in engines} for name, row in results.items()}
+
+    print(table("Microseconds per step", figures("step"), geometric_mean=True))
+    for ours in ("compiled", "eager"):
+        if ours in engines and len(engines) > 1:
+            ratios = {name: speedups(times, ours) for name, times in figures("step").items()}
+            print(table(f"Times as long as autograd-lite {ours}", ratios, geometric_mean=True))
+    print(table("Seconds for the first call", figures("first_call")))
+    if memory:
+        print(table("Peak megabytes, imports included", figures("memory")))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--skip", nargs="+", choices=ENGINES, default=[], help="torch.compile takes longest")
+    parser.add_argument("--seconds", type=float, default=0.5, help="how long to time each engine's step")
+    parser.add_argument("--memory", action="store_true", help="also report peak memory")
+    args = parser.parse_args()
+    engines = [engine for engine in args.engines if engine not in args.skip]
+
+    results: dict[str, dict[str, Measurement]] = {name: {} for name in args.workloads}
+    for name, row in results.items():
+        for engine in engines:
+            row[engine] = in_own_process(measure, engine, WORKLOADS[name], args.seconds, args.memory)
+            print(f"{name}, {engine}: {row[engine].step:,.1f} us", file=sys.stderr)
+    report(results, engines, args.memory)
+    if faults := [fault for name, row in results.items() for fault in disagreements(name, row)]:
+        sys.exit("\n".join(faults))
+    if len(set(engines) - {"matmuls"}) > 1:
+        print(f"The engines' losses agree over the first {CHECKED_STEPS} steps.")
+
+
+if __name__ == "__main__":
+    main()
