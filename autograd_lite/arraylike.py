@@ -29,7 +29,7 @@ def _equality(op: Op) -> Callable[[Any, Any], Any]:
     )
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+def _method(function: Any) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         return NUMPY.get(function, function)(self, *args, **kwargs)
 

@@ -68,6 +68,7 @@ class Operand:
 
     __slots__ = ()
     _priority: ClassVar[int] = 0  # among mixed inputs, the highest decides
+    __pandas_priority__ = 5000  # above a DataFrame's, so that pandas leaves `frame * tensor` to us
 
     def _apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
         raise NotImplementedError
@@ -110,12 +111,15 @@ def as_operand(x: Any) -> Array:
     if isinstance(x, (list, tuple)) and holds_operand(x):
         return NUMPY[np.stack](x)
     if type(x) is not np.ndarray:
-        if hasattr(x, "filled") or hasattr(x, "getA"):
+        if hasattr(type(x), "filled") or hasattr(type(x), "getA"):
             raise TypeError(
                 f"A {type(x).__name__} has arithmetic of its own, which would be lost here. "
                 "Convert it to a plain ndarray, and apply any mask with np.where."
             )
         x = np.asarray(x)
+    if x.dtype.kind == "O":  # such as a DataFrame with columns of floats and of bools
+        items = x.ravel().tolist()
+        x = (NUMPY[np.stack](items) if holds_operand(items) else np.array(items)).reshape(x.shape)
     if x.dtype.kind not in "biuf":
         what = "Complex numbers are not supported" if x.dtype.kind == "c" else f"Got data of type {x.dtype}"
         raise TypeError(f"{what}: autograd-lite computes with real numbers. Convert the data to floats.")

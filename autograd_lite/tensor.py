@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 import weakref
 from collections import deque
@@ -11,16 +12,17 @@ from typing import Any, Self
 import numpy as np
 
 from . import tree
-from .arraylike import ArrayLike, fit_in_place
+from .arraylike import fit_in_place
+from .exits import Exits
 from .graph import Node, ancestors, backpropagate
 from .modes import MODE, PLAIN
-from .op import Array, Op, Operand, as_array
+from .op import OPS, Array, Op, Operand, as_array, as_operand
 from .ops.elementwise import astype, identity
 from .ops.indexing import index, with_item
 from .ops.shape import reshape, transpose
 
 
-class Tensor(ArrayLike):
+class Tensor(Exits):
     """An array whose operations are recorded, so that `backward()` can apply the chain rule to them.
 
     Tensors behave as values. Graphs share their arrays and never write to them; `.data` first makes
@@ -47,6 +49,8 @@ class Tensor(ArrayLike):
         if (recorder := MODE.get().recorder) is not None:
             self._data = recorder.hold(self._data)
         self._lent, self._source, self._name = False, None, None
+        if self._node is not None:
+            self._node.holder = weakref.ref(self)
         if requires_grad:
             if self._node is not None:
                 raise ValueError("This data is part of a graph. To start a new one, pass `data.detach()`.")
@@ -71,13 +75,19 @@ class Tensor(ArrayLike):
             else:
                 values.append(x)
                 parents.append(None)
+        if (
+            op.rules and OPS.get(op.name) is not op
+        ):  # a user's operation may be handed anything, and return it
+            values = [
+                v if isinstance(x, Operand) else tree.map_leaves(_snapshot, v) for x, v in zip(inputs, values)
+            ]
         out = op.forward(*values) if mode.recorder is None else mode.recorder.apply(op, values, frozen=True)
         if not op.rules:
             return out
         node = None
         if tracked and (mode is PLAIN or mode.tracking) and out.dtype.kind == "f":
             for position, x in enumerate(inputs):
-                if type(x) is np.ndarray:
+                if type(x) is np.ndarray and values[position] is x:
                     values[position] = x.copy("K")  # its owner may refill it before the backward pass
                 elif parents[position] and (position >= len(op.rules) or op.rules[position] is None):
                     parents[position] = None
@@ -85,7 +95,8 @@ class Tensor(ArrayLike):
                 node = Node(op, tuple(parents), tuple(values), out)
         result = self._result(out, node, inputs)
         if op in _VIEWS and out.ndim:
-            result._source = self._source or weakref.ref(self)
+            alive = self._source is not None and self._source() is not None
+            result._source = self._source if alive else weakref.ref(self)
         if mode.watcher is not None:
             mode.watcher.forward(op, values, out, node)
         return result
@@ -161,7 +172,8 @@ class Tensor(ArrayLike):
         new = unwrap(new)
         if new.shape != self.shape:
             raise ValueError(f"New data of shape {new.shape} does not fit a Tensor of shape {self.shape}.")
-        self._write(astype(new, new.dtype if new.dtype.kind == "f" and new.ndim else self.dtype))
+        stays = self.dtype.kind == "f" and (new.dtype.kind != "f" or not new.ndim)
+        self._write(astype(new, self.dtype if stays else new.dtype))
 
     def _write(self, data: Array) -> None:
         _set(self, "_data", data)
@@ -200,7 +212,7 @@ class Tensor(ArrayLike):
                     "Changing a leaf in place would cut it off from its gradient. To update it, write to "
                     "`.data` or use `with al.no_grad():`. To compute with it, write `t = t + v` or copy it."
                 )
-        elif new._node is not self._node:
+        elif new._node is not self._node and mode.tracking:  # under `no_grad` only the numbers change
             _set(self, "_node", new._node)
             if new._node is not None:
                 new._node.holder, new._node.name = weakref.ref(self), self._name
@@ -218,6 +230,12 @@ class Tensor(ArrayLike):
             raise RuntimeError(
                 "This write would be lost: a part of a Tensor is a copy, not a view. Write `t[i, j] = v` "
                 "in place of `t[i][j] = v`, or call .copy() on the part to change it alone."
+            )
+        new = as_operand(new)
+        if self.dtype.kind != "f" and isinstance(new, Tensor) and new._node and MODE.get().tracking:
+            raise TypeError(
+                f"Storing into a Tensor of {self.dtype} would round the number and drop its gradient. "
+                "Create the Tensor with dtype=float."
             )
         self._become(with_item(self, key, new))
 
@@ -265,69 +283,11 @@ class Tensor(ArrayLike):
         if self._node is not None:
             self._node.name = name
 
-    # Leaving the graph
+    # Copies
 
     def detach(self) -> Tensor:
         """The same numbers as a constant."""
         return Tensor._wrap(self._read())
-
-    def numpy(self) -> Array:
-        """A copy of the numbers as an ndarray. Gradients do not flow through it."""
-        return astype(self._read(), self.dtype)
-
-    def item(self) -> Any:
-        """The single entry as a Python number. Gradients do not flow through it."""
-        return self._read().item()
-
-    def _constant(self, what: str) -> Array:
-        if self._node is not None and MODE.get().tracking:
-            raise TypeError(
-                f"{what} would silently drop this Tensor's gradient. To keep it, use np.* functions (np.exp, "
-                "not math.exp), np.stack in place of np.array([...]), and fill np.zeros_like(tensor) in place "
-                "of np.zeros(...). To drop it on purpose, call .numpy() or .item()."
-            )
-        return self._read()
-
-    def _unsupported(self, what: str, function: Any, args: Any, kwargs: Any) -> Any:
-        leaves, structure = tree.flatten((args, kwargs))
-        tensors = [x for x in leaves if isinstance(x, Tensor)]
-        tracked = MODE.get().tracking and any(x.requires_grad for x in tensors)
-        if tracked or not tensors or any(isinstance(x, Tensor) for x in kwargs.get("out", ())):
-            return super()._unsupported(what, function, args, kwargs)
-        args, kwargs = tree.unflatten(
-            structure, [_read_only(x) if isinstance(x, Tensor) else x for x in leaves]
-        )
-        return function(*args, **kwargs)  # no gradient is at stake, so NumPy may do as it likes
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self._constant("Converting to an ndarray"), dtype)
-
-    def tolist(self) -> Any:
-        return self._constant("tolist()").tolist()
-
-    def __float__(self) -> float:
-        return float(self._constant("Converting to a float").item())
-
-    def __int__(self) -> int:
-        return int(self._read().item())
-
-    def __index__(self) -> int:
-        return self._read().__index__()  # type: ignore[no-any-return]
-
-    def __bool__(self) -> bool:
-        return bool(self._read())
-
-    def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else str(self)
-
-    def __repr__(self) -> str:
-        kind = type(self).__name__
-        data = self._read()
-        text = repr(data) if isinstance(data, Operand) else np.array2string(np.asarray(data), separator=", ")
-        text = text.replace("\n", "\n" + " " * (len(kind) + 1))
-        text += "" if self.dtype in (float, int, bool) else f", dtype={self.dtype}"
-        text += ", requires_grad=True" if self.requires_grad else ""
-        return f"{kind}({text})" if self._name is None else f"{kind}({text}, name={self._name!r})"
 
     def __getstate__(self) -> Any:
         if not self.is_leaf:
@@ -364,9 +324,9 @@ def track(x: Array) -> Tensor:
     return Tensor(x, requires_grad=True)
 
 
-def _read_only(tensor: Tensor) -> Array:
-    data = tensor._read()
-    return np.broadcast_to(data, data.shape)
+def _snapshot(x: Any) -> Any:
+    """An array of any kind as it is now. Anything else is a setting, and is left alone."""
+    return copy.deepcopy(x) if hasattr(x, "__array__") and not isinstance(x, (Operand, type)) else x
 
 
 def _get(holder: Tensor | Node, field: str) -> Array:

@@ -12,7 +12,7 @@ from . import tree
 from .graph import Node, ancestors, backpropagate, clock
 from .modes import MODE, switched
 from .op import Array, as_array
-from .ops.elementwise import astype
+from .ops.elementwise import astype, identity
 from .tensor import Tensor, track, unwrap
 
 Argnums = int | Sequence[int]
@@ -26,7 +26,9 @@ class Pass:
         chosen = args[positions[0]] if isinstance(argnums, int) else tuple(args[i] for i in positions)
         leaves, self.structure = tree.flatten(chosen)
         mode = MODE.get()
-        self.gives_tensors = any(isinstance(leaf, Tensor) for leaf in leaves)
+        self.gives_tensors = any(isinstance(leaf, Tensor) for leaf in leaves) or any(
+            isinstance(leaf, Tensor) and leaf.requires_grad for leaf in tree.flatten((args, kwargs))[0]
+        )
         # The result must have a graph of its own if somebody may differentiate it in turn.
         self.builds_graph = mode.tracking and (mode.differentiating or self.gives_tensors)
         self.start = next(clock)
@@ -54,7 +56,7 @@ class Pass:
         self.nodes = ancestors(
             *(root for root in self.roots if root and root.order > self.start), since=self.start
         )
-        self.wanted = {node for node, _, _ in self.inputs}
+        self.wanted = {node for node, _, _ in self.inputs if node}
 
     def pull(self, cotangents: Sequence[Array], masks: Sequence[Array] = ()) -> list[Array]:
         """The gradient of each input, given that of each output (None for no gradient)."""
@@ -97,7 +99,7 @@ def _variable(leaf: Any) -> Tensor:
     variable = track(leaf)
     if not isinstance(leaf, (Tensor, np.ndarray)) and not variable.ndim:
         variable._data = variable._data[()]  # a number stays a scalar, for speed and for `x += 1`
-    return variable
+    return identity(variable) if variable.is_leaf else variable  # a leaf could not be changed in place
 
 
 def _lift(value: Array, node: Node | None) -> Array:
@@ -142,8 +144,8 @@ def _gradient(
     run = Pass(function, args, kwargs, argnums, has_aux)
     if run.output_structure is not None:
         raise TypeError(
-            f"grad needs a function that returns one number, but this returned a {type(run.output).__name__}. "
-            "To return (number, anything else), pass has_aux=True."
+            f"grad needs a function that returns one number, but this returned a "
+            f"{type(run.output).__name__}. To return (number, anything else), pass has_aux=True."
         )
     (output,) = run.outputs
     if output.size != 1:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from . import handwritten
 from .graph import Node
 from .modes import MODE, PLAIN
-from .op import Array, Op, Operand, as_operand
+from .op import OPS, Array, Op, Operand, as_operand
 from .ops import elementwise
 from .tensor import Tensor
 
@@ -46,12 +47,25 @@ class Value(Tensor):
     """One float64 that needs a gradient. `.data` and `.grad` read as floats, and `.grad` starts at 0."""
 
     _priority = 1  # with an array Tensor, the result is a Tensor
-    _lent, _source, _name = False, None, None
+    _lent, _source = False, None
+    _name: str | None = None
 
-    def __init__(self, data: Any, name: str | None = None, *, label: str | None = None) -> None:
+    def __init__(
+        self, data: Any, name: Any = None, _op: str = "", *, label: str | None = None, _children: Any = ()
+    ) -> None:
+        if isinstance(name, (tuple, list, set)):  # micrograd's `Value(data, children, op)`
+            name, _children = None, name
         super().__init__(data, requires_grad=True, dtype=float, name=name or label)
         if self.shape:
             raise ValueError(f"A Value holds one number, but this has shape {self.shape}. Use a Tensor.")
+        self._data = self._data[()]
+        if _children:
+            self._node = handwritten.node(self, _children, _op)
+        if self._node is not None:
+            self._node.name, self._node.notes = self._name, {"value": weakref.ref(self)}
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
         self._data = self._data[()]
 
     def _result(self, out: Array, node: Node | None, inputs: tuple[Any, ...]) -> Tensor:
@@ -76,7 +90,7 @@ class Value(Tensor):
 
     @data.setter
     def data(self, new: Any) -> None:
-        if type(new) in (float, int) and MODE.get().recorder is None:
+        if type(new) in (float, int, np.float64) and MODE.get().recorder is None:
             self._data = np.float64(new)
         else:
             Tensor.data.fset(self, new)  # type: ignore[attr-defined]
@@ -101,7 +115,7 @@ class Value(Tensor):
         name = "" if self.name is None else f", name={self.name!r}"
         return f"Value(data={self.data}, grad={self.grad}{name})"
 
-    # What micrograd's programs read to draw a graph.
+    # What micrograd's programs use to draw a graph, to step through it and to extend it.
 
     label = Tensor.name
 
@@ -122,3 +136,13 @@ class Value(Tensor):
                     parent._name, node.notes["value"] = node.name, weakref.ref(parent)
                 parents.add(parent)
         return parents
+
+    @property
+    def _backward(self) -> Callable[[], None]:
+        return vars(self).get("_by_hand") or (lambda: handwritten.step(self._node))
+
+    @_backward.setter
+    def _backward(self, function: Callable[[], None]) -> None:
+        if self._node is None or self._node.op is None or OPS.get(self._node.op.name) is self._node.op:
+            raise TypeError("`_backward` would never be called. Set it on a Value(data, children, op).")
+        self._by_hand = function

@@ -52,7 +52,7 @@ def _keep(x: Array, mask: Array) -> Array:
 
 
 # `x` where the mask holds and 0 elsewhere. Unlike `x * mask`, it also drops NaN and infinity.
-keep = define("keep", _keep, lambda g, out, x, mask: keep(g, mask), None, kind="selects")
+keep: Op = define("keep", _keep, lambda g, out, x, mask: keep(g, mask), None, kind="selects")
 where = define(
     "where",
     np.where,

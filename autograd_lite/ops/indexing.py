@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, Operand, as_array, as_operand, define
+from ..op import Array, Op, Operand, as_array, as_operand, define
 from .elementwise import keep
 
 ARRAY = "array"
@@ -69,15 +69,17 @@ def _assigned(g: Array, out: Array, x: Array, new: Array, pattern: Pattern, *arr
     return part.reshape((1,) * (new.ndim - part.ndim) + part.shape) if new.ndim > part.ndim else part
 
 
-index = define(
+index: Op = define(
     "index",
     lambda x, pattern, *arrays: x[join_key(pattern, arrays)],
     lambda g, out, x, *key: scatter(g, x.shape, *key),
     kind="selects",
     add_into=_add_at,
 )
-scatter = define("scatter", _scatter, lambda g, out, part, shape, *key: index(g, *key), kind="moves")
-assign = define("assign", _assign, lambda g, out, x, new, *key: assign(g, 0, *key), _assigned, kind="selects")
+scatter: Op = define("scatter", _scatter, lambda g, out, part, shape, *key: index(g, *key), kind="moves")
+assign: Op = define(
+    "assign", _assign, lambda g, out, x, new, *key: assign(g, 0, *key), _assigned, kind="selects"
+)
 
 
 def with_item(x: Array, key: Any, new: Any) -> Array:

@@ -34,7 +34,7 @@ def unsqueeze(reduced: Array, x: Array, axes: Axes) -> Array:
     return reshape(reduced, tuple([1 if axis in axes else n for axis, n in enumerate(x.shape)]))
 
 
-def _reducer(function: np.ufunc) -> Callable[[Array, Axes, bool], Array]:
+def _reducer(function: Any) -> Callable[[Array, Axes, bool], Array]:
     return lambda x, axes, keepdims: function.reduce(x, axes, None, None, keepdims)
 
 
@@ -43,8 +43,8 @@ def reduction(name: str, forward: Callable[..., Array], *rule: Rule, **traits: A
 
 
 def _extreme(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool) -> Array:
-    winners = x == unsqueeze(out, x, axes)
-    return keep(unsqueeze(g, x, axes) / total(astype(winners, g.dtype), axes, True), winners | np.isnan(x))
+    winners = (x == unsqueeze(out, x, axes)) | np.isnan(x)
+    return keep(unsqueeze(g, x, axes) / total(astype(winners, g.dtype), axes, True), winners)
 
 
 def _mean(x: Array, axes: Axes, keepdims: bool) -> Array:

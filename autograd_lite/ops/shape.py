@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..op import Array, as_array, as_operand, define, implements
+from ..op import Array, Op, as_array, as_operand, define, implements
 
 Shape = tuple[int, ...]
 
@@ -24,10 +24,10 @@ def _broadcast(x: Array, shape: Shape) -> Array:
     return np.broadcast_to(x, shape)
 
 
-reshape = define(
+reshape: Op = define(
     "reshape", lambda x, shape: x.reshape(shape), lambda g, out, x, shape: reshape(g, x.shape), kind="moves"
 )
-transpose = define(
+transpose: Op = define(
     "transpose",
     lambda x, axes: x.transpose(axes),
     lambda g, out, x, axes: transpose(g, tuple(map(axes.index, range(len(axes))))),

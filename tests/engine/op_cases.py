@@ -1,0 +1,174 @@
+"""How to call each operation on random inputs. A new operation needs one line in CASES.
+
+A case is a Hypothesis strategy for a `Call`: a function of float arrays only, and arrays to call it with.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+from scipy import special
+
+import autograd_lite as al
+from autograd_lite.op import OPS
+from autograd_lite.ops.indexing import split_key
+
+
+class Call(NamedTuple):
+    function: Callable  # takes Tensors or arrays
+    arrays: list
+    reference: Callable  # the same in plain NumPy or SciPy
+
+
+def shapes(min_dims=0, min_side=1):
+    return hnp.array_shapes(min_dims=min_dims, max_dims=3, min_side=min_side, max_side=3)
+
+
+def broadcasting(count):
+    return hnp.mutually_broadcastable_shapes(num_shapes=count, max_dims=3, max_side=3).map(lambda s: s[0])
+
+
+def numbers(rng, shapes, positive):
+    """Entries that stay clear of zero and of each other, so that no difference straddles a kink."""
+    sizes = [int(np.prod(shape)) for shape in shapes]
+    pool = rng.permutation(np.linspace(0.4, 1.9, sum(sizes) + 2)[1:-1]) + rng.uniform(0, 0.1)
+    pool = pool if positive else pool * rng.choice([-1, 1], pool.size)
+    return [part.reshape(shape) for part, shape in zip(np.split(pool, np.cumsum(sizes)), shapes)]
+
+
+@st.composite
+def case(draw, function, inputs=1, setting=None, *, positive=False, reference=None):
+    """`inputs` is how many arrays broadcast together, or a strategy for their shapes.
+
+    `setting(*shapes)` is a strategy for one more argument, such as an axis.
+    """
+    drawn = draw(broadcasting(inputs) if isinstance(inputs, int) else inputs)
+    extra = [draw(setting(*drawn))] if setting else []
+    arrays = numbers(np.random.default_rng(draw(st.integers(0, 999))), drawn, positive)
+    return Call(lambda *xs: function(*xs, *extra), arrays, lambda *xs: (reference or function)(*xs, *extra))
+
+
+def axis(shape, *others):
+    return st.integers(-len(shape), len(shape) - 1)
+
+
+def axes(shape):
+    return st.none() | axis(shape) | hnp.valid_tuple_axes(len(shape), min_size=1) if shape else st.none()
+
+
+def mask(*shapes):
+    return hnp.arrays(bool, np.broadcast_shapes(*shapes))
+
+
+def key(shape, *others):
+    rows = st.lists(st.integers(-shape[0], shape[0] - 1), max_size=4)
+    return st.one_of(
+        hnp.basic_indices(shape, allow_newaxis=True),
+        hnp.integer_array_indices(shape, result_shape=shapes()),
+        mask(shape),
+        mask(shape[:1]),
+        rows,
+        st.tuples(rows, st.just(...), st.none()),
+    )
+
+
+def reduces(function, reference=None):
+    def bind(f):
+        return lambda x, setting: f(x, axis=setting[0], keepdims=setting[1])
+
+    return case(
+        bind(function), 1, lambda s: st.tuples(axes(s), st.booleans()), reference=bind(reference or function)
+    )
+
+
+def assign(x, new, key):
+    x = x.copy()
+    shape = x[key].shape
+    x[key] = new * np.arange(1, 1 + np.prod(shape), dtype=x.dtype).reshape(shape)
+    x[-1] *= new
+    x[..., :1] += x[..., -1:]
+    x[(0,) * (x.ndim - 1) + (slice(1, 2),)] = new
+    return x
+
+
+def scatter(x, key):
+    return OPS["scatter"](x[key], x.shape, *split_key(key))
+
+
+def add_at(x, key):
+    total = np.zeros_like(x)
+    np.add.at(total, key, x[key])
+    return total
+
+
+ARRAY = st.tuples(shapes(min_dims=1))
+MAYBE_EMPTY = st.tuples(shapes(min_side=0))
+ARRAY_AND_NUMBER = st.tuples(shapes(min_dims=1), st.just(()))
+ALIKE = shapes(min_dims=1).map(lambda shape: (shape, shape))
+MATRICES = hnp.mutually_broadcastable_shapes(signature=np.matmul.signature, max_dims=2, max_side=3)
+
+# "name" or "name/variant", where the name is that of an operation in the table.
+CASES = {
+    "add": case(np.add, 2),
+    "subtract": case(np.subtract, 2),
+    "multiply": case(np.multiply, 2),
+    "multiply/numbers": case(lambda x: (2 - x) * (x + 1.5) / 3 + 2 / x, MAYBE_EMPTY),
+    "divide": case(np.divide, 2),
+    "negative": case(np.negative),
+    "absolute": case(np.abs),
+    "exp": case(np.exp),
+    "log": case(np.log, positive=True),
+    "log1p": case(np.log1p, positive=True),
+    "sqrt": case(np.sqrt, positive=True),
+    "tanh": case(np.tanh),
+    "power": case(np.power, 2, positive=True),
+    "power/fixed exponent": case(lambda x, p: x**p, 1, lambda _: st.sampled_from([-2, 0, 1, 2, 3, 2.0])),
+    "power/fixed base": case(lambda p: 2.5**p),
+    "maximum": case(np.maximum, 2),
+    "minimum": case(np.minimum, 2),
+    "keep": case(OPS["keep"], 1, mask, reference=lambda x, m: np.where(m, x, 0)),
+    "where": case(lambda a, b, m: np.where(m, a, b), 2, mask),
+    "cast": case(lambda x: x.astype(np.longdouble).astype(float)),
+    "identity": case(np.copy),
+    "relu": case(al.relu, reference=lambda x: np.maximum(x, 0)),
+    "sigmoid": case(al.sigmoid, reference=special.expit),
+    "softplus": case(al.softplus, reference=lambda x: np.logaddexp(0, x)),
+    "softmax": case(al.softmax, ARRAY, axes, reference=special.softmax),
+    "log_softmax": case(al.log_softmax, ARRAY, axes, reference=special.log_softmax),
+    "logsumexp": reduces(al.logsumexp, special.logsumexp),
+    "sum": reduces(np.sum),
+    "sum/empty": case(np.sum, MAYBE_EMPTY, axes),
+    "mean": reduces(np.mean),
+    "max": reduces(np.max),
+    "min": reduces(np.min),
+    "matmul": case(np.matmul, MATRICES.map(lambda s: s.input_shapes)),
+    "reshape": case(np.reshape, 1, lambda s: st.sampled_from([-1, s[::-1], (1, -1)])),
+    "reshape/columns first": case(lambda x: x.reshape(x.shape[::-1], order="F")),
+    "reshape/squeeze": case(lambda x: np.squeeze(np.expand_dims(x, -1))),
+    "transpose": case(np.transpose, MAYBE_EMPTY, lambda s: st.none() | st.permutations(range(len(s)))),
+    "transpose/swapaxes": case(lambda x, a: x.swapaxes(0, a), ARRAY, axis),
+    "broadcast": case(lambda a, b: np.broadcast_to(a, (2, *(a + b).shape)), 2),
+    "concatenate": case(lambda a, b, axis: np.concatenate([a, b, a], axis), ALIKE, axis),
+    "concatenate/stack": case(lambda a, b, axis: np.stack([a, b], axis), ALIKE, axis),
+    "fill": case(lambda x, number: np.full_like(x, number) + np.ones_like(x), ARRAY_AND_NUMBER),
+    "index": case(lambda x, key: x[key], ARRAY, key),
+    "scatter": case(scatter, ARRAY, key, reference=add_at),
+    "assign": case(assign, ARRAY_AND_NUMBER, key),
+}
+
+
+def central_differences(function, arrays, step=1e-6):
+    """The gradient of a function that returns one number, for each of its arrays."""
+    arrays = [np.array(array) for array in arrays]
+    gradients = [np.zeros_like(array) for array in arrays]
+    for array, gradient in zip(arrays, gradients):
+        for at in np.ndindex(array.shape):
+            middle = array[at]
+            array[at] = middle + step
+            above = function(*arrays)
+            array[at] = middle - step
+            gradient[at] = (above - function(*arrays)) / (2 * step)
+            array[at] = middle
+    return gradients
