@@ -19,7 +19,7 @@ from .modes import MODE, PLAIN
 from .op import OPS, Array, Op, Operand, as_array, as_operand
 from .ops.elementwise import astype, identity
 from .ops.indexing import index, with_item
-from .ops.shape import reshape, transpose
+from .ops.shape import broadcast, reshape, transpose
 
 
 class Tensor(Exits):
@@ -75,12 +75,8 @@ class Tensor(Exits):
             else:
                 values.append(x)
                 parents.append(None)
-        if (
-            op.rules and OPS.get(op.name) is not op
-        ):  # a user's operation may be handed anything, and return it
-            values = [
-                v if isinstance(x, Operand) else tree.map_leaves(_snapshot, v) for x, v in zip(inputs, values)
-            ]
+        if OPS.get(op.name) is not op and op.rules and mode.recorder is None:
+            values = _snapshots(inputs, values)  # a user's operation may be handed anything, and return it
         out = op.forward(*values) if mode.recorder is None else mode.recorder.apply(op, values, frozen=True)
         if not op.rules:
             return out
@@ -185,8 +181,11 @@ class Tensor(Exits):
         """The gradient from `backward()`, or None. A leaf adds up passes; any other Tensor shows the last."""
         if self._node is None:
             return None
-        recorder = MODE.get().recorder
-        return self._node.grad if recorder is None else recorder.lend(self._node, "grad")
+        if (recorder := MODE.get().recorder) is not None:
+            return recorder.lend(self._node, "grad")
+        if isinstance(self._node.grad, np.generic):  # a write to a NumPy scalar would be lost
+            self._node.grad = np.array(self._node.grad)
+        return self._node.grad
 
     @grad.setter
     def grad(self, new: Any) -> None:
@@ -306,7 +305,7 @@ class Tensor(Exits):
             vars(self).update(attributes)
 
 
-_VIEWS = frozenset((index, reshape, transpose))
+_VIEWS = frozenset((index, reshape, transpose, broadcast))
 _probe = Tensor._wrap(np.zeros(1))
 _ALONE = sys.getrefcount(_probe._data)  # the count for an array that only its Tensor holds
 
@@ -324,9 +323,13 @@ def track(x: Array) -> Tensor:
     return Tensor(x, requires_grad=True)
 
 
-def _snapshot(x: Any) -> Any:
-    """An array of any kind as it is now. Anything else is a setting, and is left alone."""
-    return copy.deepcopy(x) if hasattr(x, "__array__") and not isinstance(x, (Operand, type)) else x
+def _snapshots(inputs: tuple[Any, ...], values: list[Any]) -> list[Any]:
+    """`values`, with copies of the arrays of any kind, at any depth, that no Tensor protects."""
+
+    def snapshot(x: Any) -> Any:
+        return copy.deepcopy(x) if hasattr(x, "__array__") and not isinstance(x, (Operand, type)) else x
+
+    return [v if isinstance(x, Operand) else tree.map_leaves(snapshot, v) for x, v in zip(inputs, values)]
 
 
 def _get(holder: Tensor | Node, field: str) -> Array:

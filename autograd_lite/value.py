@@ -58,15 +58,20 @@ class Value(Tensor):
         super().__init__(data, requires_grad=True, dtype=float, name=name or label)
         if self.shape:
             raise ValueError(f"A Value holds one number, but this has shape {self.shape}. Use a Tensor.")
-        self._data = self._data[()]
+        self._settle()
         if _children:
             self._node = handwritten.node(self, _children, _op)
+            self._settle()
+
+    def _settle(self) -> None:
+        """Hold a scalar, which is quicker than an array, and let `_prev` find this very object."""
+        self._data = self._data[()]
         if self._node is not None:
             self._node.name, self._node.notes = self._name, {"value": weakref.ref(self)}
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
-        self._data = self._data[()]
+        self._settle()
 
     def _result(self, out: Array, node: Node | None, inputs: tuple[Any, ...]) -> Tensor:
         if out.ndim or out.dtype != np.float64:
@@ -98,7 +103,7 @@ class Value(Tensor):
     @property
     def grad(self) -> Any:
         """The gradient from `backward()`, as a float."""
-        gradient = super().grad
+        gradient = self._node and self._node.grad if MODE.get().recorder is None else super().grad
         return 0.0 if gradient is None else gradient.item()
 
     @grad.setter

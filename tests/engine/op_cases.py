@@ -137,7 +137,7 @@ CASES = {
     "softplus": case(al.softplus, reference=lambda x: np.logaddexp(0, x)),
     "softmax": case(al.softmax, ARRAY, axes, reference=special.softmax),
     "log_softmax": case(al.log_softmax, ARRAY, axes, reference=special.log_softmax),
-    "logsumexp": reduces(al.logsumexp, special.logsumexp),
+    "logsumexp": reduces(al.logsumexp, lambda x, **where: np.log(np.sum(np.exp(x), **where))),
     "sum": reduces(np.sum),
     "sum/empty": case(np.sum, MAYBE_EMPTY, axes),
     "mean": reduces(np.mean),

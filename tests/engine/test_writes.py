@@ -120,6 +120,7 @@ def test_filling():
         "t[0][1] = 1",
         "t[0][1] += 1",
         "t.T[0] = 1",
+        "np.broadcast_to(t, (2, 2))[0] = 1",
         "t.ravel()[0] = 1",
         "np.add.at(t, 0, 1)",
         "np.copyto(t, 1)",
@@ -137,6 +138,15 @@ def test_a_leaf_is_not_changed_while_it_is_tracked():
     with pytest.raises(RuntimeError, match="no_grad"):
         w += 1
     assert w.numpy().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("shape", [(), (2,)])
+def test_a_gradient_can_be_cleared_in_place(shape):
+    w = leaf(np.ones(shape))
+    for _ in range(2):
+        (w * w).sum().backward()
+        assert (w.grad == 2).all()
+        w.grad.fill(0)
 
 
 def test_new_data_is_not_rounded():
