@@ -103,7 +103,7 @@ class Value(Tensor):
     @property
     def grad(self) -> Any:
         """The gradient from `backward()`, as a float."""
-        gradient = self._node and self._node.grad if MODE.get().recorder is None else super().grad
+        gradient = self._node.grad if self._node and MODE.get().recorder is None else super().grad
         return 0.0 if gradient is None else gradient.item()
 
     @grad.setter
