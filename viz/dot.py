@@ -1,0 +1,178 @@
+"""A Derivation as DOT source: a card per step, a circle per operation, a box per use of the chain rule."""
+
+import html
+import unicodedata
+from collections.abc import Callable
+from typing import Literal
+
+import graphviz
+import numpy as np
+
+from autograd_lite.op import Array
+
+from .derivation import Derivation, Gap, Step
+from .numerals import entries, number, spread, strength
+from .text import BREAKS, addition, heading, left_out, local_line, partial, product_line
+
+Mode = Literal["both", "forward", "backward"]
+
+FONT = "DejaVu Sans,Verdana,sans-serif"  # about equally wide, so an SVG keeps its layout on other machines
+INK, FAINT, GREY, RED = "#1E293B", "#556377", "#94A3B8", "#B91C1C"
+BLUE, PALE_BLUE, ORANGE, PALE_ORANGE = "#1D5FB8", "#E0ECFC", "#C2410C", "#FFEBDA"
+CARDS = {  # border, fill and heading
+    "input": ("#475569", "#FFFFFF", INK),
+    "result": ("#B6C2D2", "#F8FAFC", INK),
+    "output": ("#15803D", "#E8F7EE", "#14532D"),
+    "constant": ("#CBD5E1", "#F1F5F9", FAINT),
+    "broken": (RED, "#FEE2E2", RED),
+}
+
+
+def to_dot(derivation: Derivation, mode: Mode) -> str:
+    """The source of the picture. Users' text goes only into labels, and there through `_text`."""
+    drawing = _Drawing(derivation, mode)
+    for step in derivation.steps:
+        drawing.card(step)
+        if step.sign is not None:
+            drawing.operation(step)
+    if derivation.gap is not None:
+        drawing.gap(derivation.gap)
+    return str(drawing.graph.source)
+
+
+class _Drawing:
+    """Every edge points from input to result, to keep the layout in order; backward ones are `dir=back`."""
+
+    def __init__(self, derivation: Derivation, mode: Mode) -> None:
+        self.forward, self.backward = mode != "backward", mode != "forward"
+        self.target = derivation.target
+        self.ids = {step: f"step{i}" for i, step in enumerate(derivation.steps)}
+        self.graph = graphviz.Digraph("graph")
+        self.graph.attr(rankdir="LR", nodesep="0.1", ranksep="0.36", pad="0.3", bgcolor="white")
+        self.graph.attr(label=self._title(derivation), labelloc="t", labeljust="l", fontname=FONT)
+        self.graph.attr("node", shape="plain", fontname=FONT, fontcolor=INK)
+        self.graph.attr("edge", arrowsize="0.7", penwidth="1.5")
+
+    def _title(self, derivation: Derivation) -> str:
+        lines = [_text(derivation.title, 22, INK, bold=True)]
+        if self.forward:
+            lines.append(_text("→ forward: compute each value", 13, BLUE))
+        if self.backward:
+            lines.append(_text("← backward: incoming gradient × local derivative", 13, ORANGE))
+        if self.backward and self.target != (name := derivation.steps[-1].name):
+            lines.append(_text(f"{self.target} is the sum of the entries of {name}", 13, FAINT))
+        rows = [_row(line, align="left") for line in lines]
+        rows.insert(1, _row("", height=6))
+        return f"<{_table(*rows, cellpadding=2)}>"
+
+    def card(self, step: Step) -> None:
+        """Draw a step's name and formula, its value (port v) and its gradient (port g)."""
+        border, fill, ink = CARDS["broken" if step.breaks else step.role.replace("number", "constant")]
+        frame = {"border": 1, "style": "rounded", "color": border, "bgcolor": fill}
+        if step.role == "number":
+            rows = [_row(_text(step.name, 16, ink), width=34, height=28, port="v")]
+            self.graph.node(self.ids[step], f"<{_table(*rows, cellpadding=3, **frame)}>")
+            return
+        rows = [_row(_text(heading(step), 16, ink, bold=True), width=104)]
+        if np.ndim(step.value):
+            rows.append(_row(_text(f"shape {step.value.shape}", 11, FAINT), cellpadding=0))
+        if step.breaks:
+            rows.append(_row(_text(BREAKS, 12, RED), cellpadding=0))
+        color, pale = (FAINT, "#E2E8F0") if step.role == "constant" else (BLUE, PALE_BLUE)
+        if np.ndim(step.value):
+            value = _array(step.value, spread, color)
+        else:
+            value = _text(number(step.value), 16, color, bold=True)
+        rows.append(_row(value, port="v", bgcolor=pale, style="rounded"))
+        if self.backward and step.gradient is not None:
+            rows.append(_row(self._gradient(step), port="g", bgcolor=PALE_ORANGE, style="rounded", height=30))
+        card, margin = _table(*rows, cellspacing=4, cellpadding=5, **frame), _row("", height=8)
+        self.graph.node(self.ids[step], f"<{_table(margin, _row(card), margin)}>")
+
+    def _gradient(self, step: Step) -> str:
+        label = " = ".join(filter(None, [partial(self.target, step), addition(step)]))
+        if not np.ndim(step.gradient):
+            return _text(f"{label} = {number(step.gradient)}", 14, ORANGE)
+        return _table(
+            _row(_text(label, 14, ORANGE)), _row(_array(step.gradient, strength, ORANGE)), cellpadding=1
+        )
+
+    def operation(self, step: Step) -> None:
+        """Draw the circle that computes a step, with the edges to and from it."""
+        card, circle, sign = self.ids[step], f"{self.ids[step]}_op", step.sign or " "
+        label = f"<{_text(sign, 24 if len(sign) == 1 else 12, INK)}>"
+        look = {"color": INK, "penwidth": "1.8", "width": "0.56", "height": "0.56"}
+        if len(sign) <= 4:
+            self.graph.node(circle, label, shape="circle", fixedsize="true", **look)
+        else:
+            self.graph.node(circle, label, shape="box", style="rounded", **look)
+        flows = list(step.sent) if self.backward else []
+        for source in step.inputs:
+            if source.gradient is None:
+                self.graph.edge(f"{self.ids[source]}:v:e", circle, color=GREY, minlen=str(1 + self.backward))
+                continue
+            self._forward_edge(f"{self.ids[source]}:v:e", circle, weight="2")
+            if flows:  # a box is a node, because a label on an edge would bend it
+                flow, box = flows.pop(0), f"{card}_flow{len(flows)}"
+                above = _row(
+                    _text(local_line(flow, self.target), 12, FAINT), width=96, height=21, valign="bottom"
+                )
+                below = _row(_text(product_line(flow), 12, ORANGE, bold=True), height=21, valign="top")
+                frame = {"border": 1, "style": "rounded", "color": "#F3C6A5", "bgcolor": "#FFFBF7"}
+                room = "2" if len(source.received) > 1 else "1"  # for several arrows to meet in
+                self.graph.node(box, f"<{_table(above, below, cellpadding=4, **frame)}>")
+                self._backward_edge(f"{self.ids[source]}:g:e", f"{box}:w", weight="20", minlen=room)
+                self._backward_edge(f"{box}:e", circle, weight="3", dir="none")
+        self._forward_edge(circle, f"{card}:v:w", weight="20")
+        self._backward_edge(circle, f"{card}:g:w", weight="1" if self.forward else "20")
+
+    def gap(self, gap: Gap) -> None:
+        """Draw one box in place of all that was left out."""
+        first, *rest = left_out(gap)
+        rows = [_row(_text(first, 16, INK, bold=True)), *(_row(_text(line, 13, FAINT)) for line in rest)]
+        label = f"<{_table(*rows, cellpadding=4)}>"
+        self.graph.node("gap", label, shape="box", style="rounded,dashed", color=FAINT, margin="0.2")
+        for step in gap.before:
+            self._forward_edge(f"{self.ids[step]}:v:e", "gap", minlen="3")
+            self._backward_edge(f"{self.ids[step]}:g:e", "gap", minlen="3")
+        for step in gap.after:
+            self._forward_edge("gap", f"{self.ids[step]}:v:w", minlen="2")
+            self._backward_edge("gap", f"{self.ids[step]}:g:w", minlen="2")
+
+    def _forward_edge(self, tail: str, head: str, **look: str) -> None:
+        if self.forward:
+            self.graph.edge(tail, head, color=BLUE, **look)
+
+    def _backward_edge(self, tail: str, head: str, **look: str) -> None:
+        if self.backward:
+            self.graph.edge(tail, head, **{"color": ORANGE, "style": "dashed", "dir": "back", **look})
+
+
+def _array(x: Array, summarise: Callable[[Array], str], color: str) -> str:
+    rows = entries(x)
+    if rows is None:
+        rows = [[line] for line in summarise(x).split(", ")]
+    cells = (
+        "".join(f"<td>{_text(f' {entry} ', 13, color, bold=True)}</td>" for entry in row) for row in rows
+    )
+    return _table(*(f"<tr>{row}</tr>" for row in cells), cellpadding=0, cellspacing=5)
+
+
+def _text(text: str, size: int, color: str, bold: bool = False) -> str:
+    """Text that Graphviz will draw as typed: not as markup, nor as one of its backslash codes."""
+    text = "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in text)
+    text = html.escape(text).replace("\\", "\\\\")
+    return f'<font point-size="{size}" color="{color}">{f"<b>{text}</b>" if bold else text}</font>'
+
+
+def _row(content: str, **look: object) -> str:
+    return f"<tr><td{_attributes(look)}>{content}</td></tr>"
+
+
+def _table(*rows: str, **look: object) -> str:
+    plain = {"border": 0, "cellborder": 0, "cellspacing": 0, "cellpadding": 0}
+    return f"<table{_attributes(plain | look)}>{''.join(rows)}</table>"
+
+
+def _attributes(look: dict[str, object]) -> str:
+    return "".join(f' {key}="{value}"' for key, value in look.items())

@@ -1,0 +1,97 @@
+"""Reading a rule as a formula: feed it symbols, and see what it does to them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from autograd_lite import Op
+from autograd_lite.arraylike import ArrayLike
+from autograd_lite.op import Array, Rule
+from autograd_lite.ops.elementwise import cast, divide, identity, keep, multiply, negative, power, where
+from autograd_lite.ops.shape import broadcast
+
+from .notation import Formula, call, indicator, literal, write
+
+ONE, MINUS_ONE, ZERO = literal(1), literal(-1), literal(0)
+LONGEST = 80  # characters; a longer formula teaches nothing
+
+
+class Symbol(ArrayLike):
+    """A formula together with its value, so that a guard in a rule resolves to the branch that was taken."""
+
+    def __init__(self, formula: Formula, value: Array) -> None:
+        # Cut short, or a rule with a loop in it could double the text at every turn.
+        self.formula = formula._replace(text=formula.text[: LONGEST + 1])
+        self.value = value
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.shape(self.value)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.asarray(self.value).dtype
+
+    def _apply(self, op: Op, inputs: tuple[Any, ...]) -> Symbol:
+        values = [_value(x) for x in inputs]
+        formula = _simplified(op, [_formula(x) for x in inputs], values)
+        return Symbol(formula, op.forward(*values))
+
+    def _unsupported(self, what: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Symbol:
+        """A user's rule may call any NumPy function, whether or not it has a rule of its own."""
+        name = function.__name__
+        if ufunc := getattr(function, "__self__", None):
+            name = f"{ufunc.__name__}.{name}".removesuffix(".__call__")
+        formula = call(
+            name, [*map(_formula, args), *(f"{key}={_formula(x).text}" for key, x in kwargs.items())]
+        )
+        return Symbol(formula, function(*map(_value, args), **kwargs))
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError("A formula cannot be followed into a plain array.")
+
+
+def _value(x: Any) -> Any:
+    return x.value if isinstance(x, Symbol) else x
+
+
+def _formula(x: Any) -> Formula:
+    return x.formula if isinstance(x, Symbol) else literal(x)
+
+
+def _simplified(op: Op, terms: Sequence[Formula], values: Sequence[Any]) -> Formula:
+    """The formula for one step of a rule, without what a person would leave out."""
+    first, last = terms[0], terms[-1]
+    if op in (cast, identity) or (op is broadcast and not np.ndim(values[0])):
+        return first
+    if op is where and (np.all(values[0]) or not np.any(values[0])):
+        return terms[1] if np.all(values[0]) else last
+    if op is keep and not np.ndim(values[1]):
+        return first if values[1] else ZERO
+    if op is keep and first == ONE:
+        return indicator(last)
+    if op in (multiply, divide, power) and last == ONE:
+        return first
+    if op is multiply and first == ONE:
+        return last
+    if op is multiply and first == MINUS_ONE:
+        return write(negative, terms[1:], values[1:])
+    if op is multiply and ZERO in terms:
+        return ZERO
+    return write(op, terms, values)
+
+
+def read_rule(rule: Rule, g: Symbol, out: Symbol, inputs: Sequence[Any]) -> Symbol | None:
+    """What a rule computes, or None if that cannot be written as a short formula."""
+    try:
+        result = rule(g, out, *inputs)
+    except Exception:  # the rule has just run on numbers, so it is sound, but it needs real arrays
+        return None
+    symbol = Symbol(_formula(result), _value(result))
+    return symbol if len(symbol.formula.text) <= LONGEST else None

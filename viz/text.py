@@ -1,0 +1,132 @@
+"""A Derivation in words. Pictures take their lines of arithmetic from here too."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from autograd_lite import Tensor
+from autograd_lite.op import Array
+
+from .derivation import Derivation, Flow, Gap, Step
+from .describe import describe
+from .numerals import MOST_COLUMNS, MOST_ROWS, factor, inline, spread, strength
+
+BREAKS = "NaN or infinity starts here"
+MOST_STEPS = 500
+MOST_TERMS = 6  # of a sum of gradients
+
+
+def explain(output: Tensor) -> str:
+    """The forward pass and the backward pass that lead to `output` and its gradients, line by line.
+
+    It needs no earlier `backward()`, and changes no `.grad`.
+    """
+    derivation = describe(output, MOST_STEPS)
+    lines = [derivation.title, "", "Forward: compute each value"]
+    lines += [f"  {line}" for line in _forward(derivation)]
+    lines += ["", "Backward: incoming gradient × local derivative"]
+    lines += [f"  {line}" for line in _backward(derivation)]
+    return "\n".join(lines)
+
+
+def _forward(derivation: Derivation) -> Iterator[str]:
+    for step in derivation.steps:
+        if derivation.gap and step is derivation.gap.after[0]:
+            yield f"… {'; '.join(left_out(derivation.gap))}"
+        if step.role != "number":
+            value = _in_full(step.value) or f"<shape {step.value.shape}, {spread(step.value)}>"
+            yield f"{heading(step)} = {value}" + (f"   ← {BREAKS}" if step.breaks else "")
+
+
+def _backward(derivation: Derivation) -> Iterator[str]:
+    target = derivation.target
+    for step in reversed(derivation.steps):
+        if step.gradient is None:
+            continue
+        terms = [_chain(flow, target) for flow in step.received]
+        terms += ["what the steps left out send"] if step.unseen is not None else []
+        total = _in_full(step.gradient) or f"<shape {step.gradient.shape}, {strength(step.gradient)}>"
+        parts = [partial(target, step), _sum(terms), addition(step), total]
+        yield " = ".join(dict.fromkeys(filter(None, parts)))
+        for flow in step.received:
+            if flow.local is not None or len(terms) > 1:
+                yield f"    through {flow.result.name}: {local_line(flow, target)};  {product_line(flow)}"
+
+
+def partial(top: str, step: Step) -> str:
+    """The derivative of `top` with respect to a step, as ∂J/∂a."""
+    return f"∂{top}/∂{step.name}"
+
+
+def heading(step: Step) -> str:
+    """A step's name, and its formula if it has one."""
+    return f"{step.name} = {step.formula}" if step.formula else step.name
+
+
+def local_line(flow: Flow, target: str) -> str:
+    """The local derivative as a formula and a number, or where there is none, the rule that was applied."""
+    if flow.local is None:
+        return flow.formula or f"the rule of {flow.result.sign}, given {partial(target, flow.result)}"
+    parts = [partial(flow.result.name, flow.input), flow.formula, _local(flow)]
+    return " = ".join(dict.fromkeys(filter(None, parts)))
+
+
+def product_line(flow: Flow) -> str:
+    """Incoming × local = outgoing, in numbers as far as they fit on a line."""
+    outgoing = inline(flow.outgoing)
+    sends = f"sends {outgoing or strength(flow.outgoing)}"
+    if flow.local is None:
+        return sends
+    if np.size(flow.result.value) > np.size(flow.outgoing):  # the input was broadcast
+        return f"summed, {sends}"
+    incoming, local = inline(flow.result.gradient), _local(flow)
+    if not (incoming and local and outgoing):
+        return sends
+    if not np.isfinite(flow.local).all() and np.isfinite(flow.outgoing).all():
+        return f"not all selected, {sends}"
+    line = f"{incoming} × {factor(local)} = {outgoing}"
+    return line if len(line) <= 44 else sends
+
+
+def addition(step: Step) -> str | None:
+    """The gradients that a step receives as a sum, if there are several."""
+    parts = [flow.outgoing for flow in step.received] + ([] if step.unseen is None else [step.unseen])
+    if len(parts) < 2:
+        return None
+    if np.ndim(step.gradient):
+        return f"sum of {len(parts)} parts"
+    first, *rest = (inline(part) or "" for part in parts)
+    return _sum([first, *map(factor, rest)])
+
+
+def left_out(gap: Gap) -> list[str]:
+    """A few lines on what a gap holds."""
+    counts = [f"{count:,} {name}" for name, count in gap.operations.items()]
+    lines = [
+        f"{sum(gap.operations.values()):,} steps left out",
+        ", ".join(counts[:3] + ["…"] * (len(counts) > 3)),
+    ]
+    return lines + [f"inputs left out: {gap.inputs:,}"] * (gap.inputs > 0)
+
+
+def _local(flow: Flow) -> str | None:
+    """The local derivative's numbers, written once if they are all alike."""
+    local = np.ravel(flow.local)
+    return inline(local[0] if local.size and (local == local[0]).all() else flow.local)
+
+
+def _chain(flow: Flow, target: str) -> str:
+    if flow.local is None:
+        return flow.formula or f"what {flow.result.name} sends"
+    product = f"{partial(target, flow.result)} × {partial(flow.result.name, flow.input)}"
+    return f"Σ({product})" if np.size(flow.result.value) > np.size(flow.outgoing) else product
+
+
+def _sum(terms: list[str]) -> str:
+    if len(terms) > MOST_TERMS:
+        terms = [*terms[:2], f"… ({len(terms) - 3} more)", terms[-1]]
+    return " + ".join(terms)
+
+
+def _in_full(x: Array) -> str | None:
+    return inline(x, MOST_ROWS * MOST_COLUMNS)
