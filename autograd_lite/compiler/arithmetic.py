@@ -1,0 +1,146 @@
+"""Each elementwise function that a loop can hold, as LLVM instructions that round exactly as NumPy does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .assembly import Assembly, Vector
+from .ir import BOOL, DType
+
+TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+Recipe = Callable[..., Vector]  # (assembly, *inputs) -> result
+
+
+def can_cast(source: DType, target: DType) -> bool:
+    """What a float out of range turns into differs between integer types, so the odd ones are left to NumPy."""
+    odd = source.kind == "f" and target.kind in "iu" and (target.kind == "u" or target.itemsize < 4)
+    return source in TYPES and target in TYPES and not odd
+
+
+def _binary(instruction: str) -> Recipe:
+    return lambda code, a, b: code.vector(a.dtype, a.lanes, f"{instruction} {a}, {b.name}")
+
+
+def _compare(instruction: str) -> Recipe:
+    return lambda code, a, b: code.vector(BOOL, a.lanes, f"{instruction} {a}, {b.name}")
+
+
+def _intrinsic(name: str) -> Recipe:
+    return lambda code, *inputs: code.intrinsic(name, *inputs)
+
+
+def _extreme(beats: str) -> Recipe:
+    def recipe(code: Assembly, a: Vector, b: Vector) -> Vector:
+        best = where(code, apply(code, beats, a, b), a, b)
+        return where(code, apply(code, "isnan", a), a, best) if a.dtype.kind == "f" else best
+
+    return recipe
+
+
+def _logical(instruction: str) -> Recipe:
+    return lambda code, a, b: _binary(instruction)(code, cast(code, a, BOOL), cast(code, b, BOOL))
+
+
+def _sign(code: Assembly, x: Vector) -> Vector:
+    zero = where(code, apply(code, "equal", x, x.like(0)), x.like(0), x)  # NaN stays
+    negative = where(code, apply(code, "less", x, x.like(0)), x.like(-1), zero)
+    return where(code, apply(code, "greater", x, x.like(0)), x.like(1), negative)
+
+
+def _shift(instruction: str) -> Recipe:
+    def recipe(code: Assembly, a: Vector, b: Vector) -> Vector:
+        fits = apply(code, "less", b, b.like(8 * a.dtype.itemsize))
+        return where(code, fits, _binary(instruction)(code, a, b), a.like(0))
+
+    return recipe
+
+
+# The name of a ufunc -> {the kinds of dtype: how to compute it}
+RECIPES: dict[str, dict[str, Recipe]] = {
+    "add": {"f": _binary("fadd"), "iu": _binary("add"), "b": _binary("or")},
+    "subtract": {"f": _binary("fsub"), "iu": _binary("sub")},
+    "multiply": {"f": _binary("fmul"), "iu": _binary("mul"), "b": _binary("and")},
+    "divide": {"f": _binary("fdiv")},
+    "reciprocal": {"f": lambda code, x: apply(code, "divide", x.like(1), x)},
+    "square": {"fiu": lambda code, x: apply(code, "multiply", x, x)},
+    "negative": {
+        "f": lambda code, x: code.vector(x.dtype, x.lanes, f"fneg {x}"),
+        "iu": lambda code, x: apply(code, "subtract", x.like(0), x),
+    },
+    "absolute": {
+        "f": _intrinsic("fabs"),
+        "i": lambda code, x: apply(code, "maximum", x, apply(code, "negative", x)),
+    },
+    "sign": {"fi": _sign},
+    "maximum": {"fiub": _extreme("greater")},
+    "minimum": {"fiub": _extreme("less")},
+    "equal": {"f": _compare("fcmp oeq"), "iub": _compare("icmp eq")},
+    "not_equal": {"f": _compare("fcmp une"), "iub": _compare("icmp ne")},
+    "isnan": {"f": lambda code, x: _compare("fcmp uno")(code, x, x)},
+    "isinf": {"f": lambda code, x: apply(code, "equal", apply(code, "absolute", x), x.like(np.inf))},
+    "isfinite": {"f": lambda code, x: apply(code, "less", apply(code, "absolute", x), x.like(np.inf))},
+    "logical_not": {"fiub": lambda code, x: apply(code, "equal", x, x.like(0))},
+    "invert": {"iub": lambda code, x: _binary("xor")(code, x, x.like(-1))},
+    "left_shift": {"u": _shift("shl")},
+    "right_shift": {"u": _shift("lshr")},
+    **{name: {"f": _intrinsic(name)} for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign")},
+    **{f"logical_{name}": {"fiub": _logical(name)} for name in ("and", "or", "xor")},
+    **{f"bitwise_{name}": {"iub": _binary(name)} for name in ("and", "or", "xor")},
+    **{
+        name: {
+            "f": _compare(f"fcmp o{test}"),
+            "i": _compare(f"icmp s{test}"),
+            "ub": _compare(f"icmp u{test}"),
+        }
+        for name, test in {"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge"}.items()
+    },
+}
+_BY_KIND = {
+    (name, kind): how for name, ways in RECIPES.items() for kinds, how in ways.items() for kind in kinds
+}
+
+
+def has(name: str, dtype: DType) -> bool:
+    return (name, dtype.kind) in _BY_KIND
+
+
+def apply(code: Assembly, name: str, *inputs: Vector) -> Vector:
+    if name == "where":
+        return where(code, *inputs)
+    return _BY_KIND[name, inputs[0].dtype.kind](code, *inputs)
+
+
+def where(code: Assembly, condition: Vector, a: Vector, b: Vector) -> Vector:
+    return code.vector(a.dtype, a.lanes, f"select {condition}, {a}, {b}")
+
+
+def cast(code: Assembly, x: Vector, dtype: DType) -> Vector:
+    source, signed = x.dtype, x.dtype.kind == "i"
+    if dtype == source:
+        return x
+    if dtype == BOOL:
+        return apply(code, "not_equal", x, x.like(0))
+    if source == BOOL:
+        return where(code, x, Vector.of(1, dtype, x.lanes), Vector.of(0, dtype, x.lanes))
+    if dtype.kind == "f":
+        widens = "fpext" if dtype.itemsize > source.itemsize else "fptrunc"
+        instruction = widens if source.kind == "f" else "sitofp" if signed else "uitofp"
+    elif source.kind == "f":
+        instruction = "fptosi"
+    elif dtype.itemsize == source.itemsize:
+        return x._replace(dtype=dtype)
+    else:
+        instruction = "trunc" if dtype.itemsize < source.itemsize else "sext" if signed else "zext"
+    result = code.vector(dtype, x.lanes, f"{instruction} {x} to {Vector('', dtype, x.lanes).type}")
+    return code.vector(dtype, x.lanes, f"freeze {result}") if instruction == "fptosi" else result
+
+
+def neutral(reducer: str, dtype: DType) -> float:
+    """The number that a reduction starts from."""
+    if reducer in ("maximum", "minimum"):
+        info = None if dtype.kind in "fb" else np.iinfo(dtype)
+        low, high = (info.min, info.max) if info else (-np.inf, np.inf) if dtype.kind == "f" else (0, 1)
+        return low if reducer == "maximum" else high
+    return reducer == "logical_and"

@@ -1,0 +1,74 @@
+"""The machine: LLVM turns text into code for this processor, and NumPy lends its inner loops."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from .ir import DType
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+_CPU, _FEATURES = llvm.get_host_cpu_name(), llvm.get_host_cpu_features()
+
+
+@functools.cache
+def vector_bytes() -> int:
+    return 64 if _FEATURES.get("avx512bw") else 32 if _FEATURES.get("avx2") else 16
+
+
+class Library:
+    """Machine code for a module of LLVM IR. The code is freed with this object."""
+
+    def __init__(self, source: str) -> None:
+        width = 8 * vector_bytes()
+        attributes = f'attributes #0 = {{ nounwind "prefer-vector-width"="{width}" "min-legal-vector-width"="{width}" }}'
+        context = llvm.create_context()  # its own, as types and constants are freed only with their context
+        module = llvm.parse_assembly(f"{source}\n{attributes}", context)
+        module.verify()
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        machine = target.create_target_machine(_CPU, _FEATURES.flatten(), opt=1, jit=True)
+        self._engine = llvm.create_mcjit_compiler(module, machine)
+        self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        return self._engine.get_function_address(name)  # type: ignore[no-any-return]
+
+
+def link(name: str, function: Any) -> None:
+    """Let compiled code call a C function by name."""
+    llvm.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
+
+
+class InnerLoop(NamedTuple):
+    name: str
+    function: int
+    data: int
+
+
+class _UFunc(ctypes.Structure):
+    """The start of PyUFuncObject, from NumPy's public header ufuncobject.h."""
+
+    _fields_ = [
+        ("head", ctypes.c_byte * object.__basicsize__),
+        *[(name, ctypes.c_int) for name in ("nin", "nout", "nargs", "identity")],
+        *[(name, ctypes.POINTER(ctypes.c_void_p)) for name in ("functions", "data")],
+        ("ntypes", ctypes.c_int),
+    ]
+
+
+def inner_loop(function: np.ufunc, dtypes: tuple[DType, ...]) -> InnerLoop | None:
+    """The C loop that NumPy itself runs for these types, so results match to the last bit."""
+    fields = _UFunc.from_address(id(function))
+    if (fields.nin, fields.nout, fields.ntypes) != (function.nin, function.nout, function.ntypes):
+        raise RuntimeError(f"jit does not know the layout of ufuncs in NumPy {np.__version__}. Use NumPy 2.")
+    signature = "".join(dtype.char for dtype in dtypes[:-1]) + "->" + dtypes[-1].char
+    if signature not in function.types or not fields.functions[position := function.types.index(signature)]:
+        return None
+    return InnerLoop(
+        function.__name__, fields.functions[position], (fields.data and fields.data[position]) or 0
+    )

@@ -1,0 +1,192 @@
+"""Recording: one real run becomes a flat list of operations.
+
+Tensors and gradients that are older than the recording are its hidden inputs, and writes to them its hidden
+outputs. Those writes are only noted here, so a recording changes nothing, even if it fails.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..graph import Node, clock
+from ..op import Array, Op
+from ..ops.indexing import assign, index
+from ..ops.shape import fill
+from .traced import PYTHON_NUMBERS, JitError, Traced, Var, users_line
+
+Instruction = tuple[Op, tuple[Any, ...], Var]  # the operation, its inputs (Vars and settings), its result
+
+
+@dataclass(eq=False)
+class Cell:
+    """A Tensor's data, or a node's gradient, that outlives the call."""
+
+    holder: Any
+    field: str
+    before: Var | None = None  # its value on entry, if that was read
+    found_empty: bool = False  # it was read on entry, and was None
+    written: bool = False
+    current: Traced | None = None
+    lent: Traced | None = None
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.start = next(clock)
+        self.tape: list[Instruction] = []
+        self.cells: dict[tuple[int, str], Cell] = {}
+        self.is_open = True
+        self._constants: dict[int, Var] = {}
+
+    def input(self, value: Array) -> Traced:
+        return Traced(self, value, Var(value))
+
+    def hold(self, value: Array) -> Traced:
+        """`value` as a stand-in that nobody will write to. A plain array becomes a constant."""
+        if type(value) is Traced:
+            self._check_is_mine(value)
+            return Traced(self, *value.now())
+        if not isinstance(value, np.ndarray):
+            return Traced(self, value, Var(value, is_constant=True))
+        var = self._constants.get(id(value))  # an array that is used again is copied only once
+        if var is None or not _same_bits(var.constant, value):
+            var = self._constants[id(value)] = Var(_snapshot(value), is_constant=True)
+        return Traced(self, var.constant, var)
+
+    def apply(self, op: Op, values: list[Any], frozen: bool = False) -> Traced:
+        """Run an operation and note it. With `frozen`, also make `values` safe to keep in a graph."""
+        if frozen or op.composite:
+            values[:] = [self.hold(x) if type(x) is Traced or type(x) is np.ndarray else x for x in values]
+            if op.composite:
+                return self.hold(op.forward(*values))
+        numbers, inputs, varies = [], [], False
+        for x in values:
+            if type(x) is np.ndarray:
+                x = self.hold(x)
+            if type(x) is Traced:
+                self._check_is_mine(x)
+                number, x = x.now()
+                varies = varies or x.constant is None
+                if x.kind in PYTHON_NUMBERS and op.kind != "elementwise" and op.name not in ("where", "keep"):
+                    number = np.asarray(number)[()]
+            else:
+                number = x
+            numbers.append(number)
+            inputs.append(x)
+        out = op.forward(*numbers)
+        if not varies or op is fill:
+            return out if type(out) is tuple else Traced(self, out, Var(out, is_constant=True))  # type: ignore[return-value]
+        _check_shape_is_fixed(op, inputs, out)
+        var = Var(out)
+        self.tape.append((op, tuple(inputs), var))
+        return Traced(self, out, var)
+
+    def _check_is_mine(self, traced: Traced) -> None:
+        if traced.recorder is not self or not self.is_open:
+            raise JitError(
+                f"{users_line()}: this value was left behind by a function while jit recorded it, so it is "
+                "not kept up to date. Return it from that function, or write it into an existing Tensor."
+            )
+
+    # Tensors and gradients
+
+    def _cell(self, holder: Any, field: str) -> Cell | None:
+        """None if `holder` was made during the recording."""
+        if holder.order > self.start if type(holder) is Node else type(holder._data) is Traced:
+            return None
+        return self.cells.get((id(holder), field)) or self.cells.setdefault(
+            (id(holder), field), Cell(holder, field)
+        )
+
+    def read(self, holder: Any, field: str) -> Array:
+        cell = self._cell(holder, field)
+        if cell is None:
+            return getattr(holder, field)
+        if not (cell.written or cell.before or cell.found_empty):
+            value = getattr(holder, field)
+            cell.found_empty = value is None
+            if value is not None:
+                cell.current = self.input(value)
+                cell.before = cell.current._var
+        return cell.current
+
+    def write(self, holder: Any, field: str, new: Any) -> None:
+        cell = self._cell(holder, field)
+        if field != "_node" and new is not None:
+            new = self.hold(new)
+        if cell is None:
+            setattr(holder, field, new)
+        elif field == "_node" or (field == "_data" and new.dtype != holder.dtype):
+            raise JitError(
+                f"{users_line()}: under jit only the numbers of an existing Tensor can change, not its dtype "
+                "or its place in a graph. Update it inside `with al.no_grad():`, or from a detached value."
+            )
+        else:
+            cell.current, cell.written = new, True
+
+    def lend(self, holder: Any, field: str) -> Array:
+        """`.data` or `.grad`: writes to the result reach the Tensor, until that is given new numbers."""
+        current, cell = self.read(holder, field), self._cell(holder, field)
+        if current is None:
+            return None
+        current = self.hold(current)
+        if cell and cell.lent is not None and cell.lent._var is current._var:
+            return cell.lent
+
+        def write_through(new: Traced) -> None:
+            nonlocal seen
+            if (latest := self.read(holder, field)) is not None and self.hold(latest)._var is seen:
+                self.write(holder, field, new)
+                seen = new.now()[1]
+
+        seen = current._var
+        current.on_write = write_through
+        if cell:
+            cell.lent = current
+        return current
+
+    def fingerprint(self, inputs: list[Var], outputs: list[Any]) -> bytes:
+        """Equal for two recordings that do the same thing."""
+        numbers = {var: number for number, var in enumerate(inputs)}
+        digest = hashlib.blake2b()
+
+        def describe(x: Any) -> Any:
+            if type(x) is not Var:
+                return getattr(x, "__qualname__", type(x)) if callable(x) else x
+            if x.constant is not None and x not in numbers:
+                digest.update(np.ascontiguousarray(_compact(np.asarray(x.constant))))
+            return numbers.setdefault(x, len(numbers))
+
+        lines = [(op.name, *map(describe, inputs), describe(out)) for op, inputs, out in self.tape]
+        digest.update(repr((lines, [describe(x) for x in outputs])).encode())
+        return digest.digest()
+
+
+def _check_shape_is_fixed(op: Op, inputs: list[Any], out: Array) -> None:
+    masked = op is index and any(x.dtype == bool and x.constant is None for x in inputs[2:])
+    if masked or type(out) is tuple or (op is not assign and op.name in _COUNTING):
+        raise JitError(
+            f"{users_line()}: the shape of this result depends on values, and jit needs fixed shapes. "
+            "In place of `x[mask].sum()`, write `np.where(mask, x, 0).sum()`."
+        )
+
+
+_COUNTING = ("nonzero", "flatnonzero", "argwhere", "unique")
+
+
+def _compact(array: Array) -> Array:
+    """One copy of what a broadcast array repeats."""
+    return array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
+
+
+def _snapshot(array: Array) -> Array:
+    compact = np.array(_compact(array), array.dtype.newbyteorder("="))
+    return compact if compact.shape == array.shape else np.broadcast_to(compact, array.shape)
+
+
+def _same_bits(a: Array, b: Array) -> bool:
+    return a.shape == b.shape and a.dtype == b.dtype and _compact(a).tobytes() == _compact(b).tobytes()
