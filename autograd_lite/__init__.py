@@ -13,10 +13,11 @@ from .transforms import grad, value_and_grad
 from .value import Value
 
 if TYPE_CHECKING:
-    from .compiler import jit
+    from .compiler import JitError, jit
 
 __version__ = "0.1.0"
 __all__ = [
+    "JitError",
     "Op",
     "Tensor",
     "Value",
@@ -42,8 +43,8 @@ if os.path.exists(os.path.join(_root, "pyproject.toml")):
 
 def __getattr__(name: str) -> Any:
     """Load the compiler, `nn` and `viz` on first use."""
-    if name == "jit":
-        globals()[name] = importlib.import_module(".compiler", __name__).jit
+    if name in ("jit", "JitError"):
+        globals()[name] = getattr(importlib.import_module(".compiler", __name__), name)
         return globals()[name]
     if name in ("nn", "viz"):
         return importlib.import_module(f".{name}", __name__)

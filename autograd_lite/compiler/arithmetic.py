@@ -14,7 +14,7 @@ Recipe = Callable[..., Vector]  # (assembly, *inputs) -> result
 
 
 def can_cast(source: DType, target: DType) -> bool:
-    """What a float out of range turns into differs between integer types, so the odd ones are left to NumPy."""
+    """Floats out of range turn into small or unsigned integers in odd ways, so NumPy does those."""
     odd = source.kind == "f" and target.kind in "iu" and (target.kind == "u" or target.itemsize < 4)
     return source in TYPES and target in TYPES and not odd
 

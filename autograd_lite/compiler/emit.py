@@ -210,7 +210,7 @@ class _Loop:
         )
 
     def _stride(self, operand: int) -> int:
-        return 0 if self.axis is None else self.kernel.strides[operand][self.axis]  # type: ignore[no-any-return]
+        return 0 if self.axis is None else self.kernel.strides[operand][self.axis]
 
 
 def for_each(

@@ -150,7 +150,9 @@ class Fusion:
         """A loop that evaluates `x` into a new buffer."""
         result = reduction or x
         body = _Body(self._places, x.shape)
-        body.step.stores.append(Store(body.evaluate(x, identity(x.shape)), reduction and reduction.detail[0]))
+        body.step.stores.append(
+            Store(body.evaluate(x, identity(x.shape)), reduction.detail[0] if reduction else None)
+        )
         if layout is None:
             order = loops.result_order(body.step, reduction.detail[1] if reduction else ())
             layout = dense_strides(result.shape, order)
@@ -264,7 +266,7 @@ class _Body:
     def locate(
         self, place: Access, shape: Shape, positions: list[Expr], index: Index
     ) -> tuple[Access, tuple[int, ...], tuple[tuple[int, int], ...]]:
-        """`place[positions]` at `index`: the part that is fixed, the lines of the positions, and their axes."""
+        """`place[positions]` at `index`: the fixed part, the lines of the positions, and their axes."""
         count, lead = len(positions), len(positions[0].shape) if positions else 0
         lines = tuple(self.evaluate(x, index[:lead]) for x in positions)
         rest = place._replace(strides=place.strides[count:]).at(index[lead:], len(self.step.shape))

@@ -20,12 +20,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..op import Op
+from ..op import Op, Operand
 from ..tensor import Tensor
 
 ATOMS = (type(None), bool, int, float, complex, str, bytes, np.number, np.bool_, np.dtype, range, type(...))
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "tqdm", "pytest"}
+_LAYERS = "autograd_lite.nn"
 _LOOKS_UP_ANYTHING = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple", "globals", "eval"}
+# Libraries are taken to stay as they are, but these lead on to generators, clocks and our layers.
+_LEAD_ON = ("numpy", "numpy.random", "random", "time", "os", "autograd_lite", _LAYERS)
 _NEVER_REPEATS = {"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "urandom", "input"}
 _NOT_RUN_BY_CALLS = {"__init__", "__repr__", "__str__", "__getstate__", "__setstate__", "__post_init__"}
 
@@ -36,7 +39,7 @@ class Guard(NamedTuple):
 
 
 class Guards:
-    """Follows closures, globals, attributes and containers. An attribute counts if reachable code names it."""
+    """Follows closures, globals and containers, and the attributes that reachable code names."""
 
     def __init__(self, function: Any, arguments: dict[int, Any]) -> None:
         self.guards: list[Guard] = []
@@ -45,6 +48,7 @@ class Guards:
         self.unrepeatable: str | None = None  # the path of an iterator or a clock
         self.generators: list[tuple[str, Any, str]] = []
         self.reached: dict[int, Any] = {}
+        self._done: set[Any] = set()
         self._codes: list[types.CodeType] = []
         self._mentioned: set[str] = set()
         self._everything = False
@@ -137,14 +141,21 @@ class Guards:
 
     def _function(self, function: types.FunctionType, path: str) -> None:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-            if name != "__class__" and cell != _EMPTY_CELL:
+            if name == "__class__" or cell == _EMPTY_CELL:
+                continue
+            if _is_ours(function):
+                self._queue.append((cell.cell_contents, name))
+            else:
                 self._watch(f"{self.spell(cell)}.cell_contents", cell.cell_contents, name)
         if _is_library(function):
             return
         codes = _nested(function.__code__)
         names = {name for code in codes for name in code.co_names}
-        if _is_ours(function):
-            return self._mention(names, False)
+        if _is_ours(function):  # it does not change, but it may name attributes that do
+            if function.__module__.startswith(_LAYERS):
+                self._queue += [(x, name) for name in names if callable(x := function.__globals__.get(name))]
+                self._mention(names, False)
+            return
         self._codes += codes
         self._queue += [(function.__defaults__, path), (function.__kwdefaults__, path)]
         self._attributes(function, path, True)
@@ -159,9 +170,8 @@ class Guards:
         self._mention(names, not names.isdisjoint(_LOOKS_UP_ANYTHING))
 
     def _global(self, namespace: dict[str, Any], name: str, path: str) -> None:
-        key = (id(namespace), name)
-        if key not in self.reached:
-            self.reached[key] = namespace  # type: ignore[index]
+        if (id(namespace), name) not in self._done:
+            self._done.add((id(namespace), name))
             if name in namespace:
                 self._watch(f"{self.spell(namespace)}[{name!r}]", namespace[name], path)
             else:
@@ -172,16 +182,14 @@ class Guards:
             if not (_is_library(module) or _is_ours(module)):
                 if not name.startswith("__"):
                     self._when_mentioned(name, self._global, vars(module), name, f"{path}.{name}")
-            elif module.__name__ in ("numpy", "numpy.random", "random", "time", "os") or _is_ours(module):
-                # A library is taken to stay as it is, but these lead to generators, clocks and our own layers.
-                if not self._everything or name in self._mentioned:
-                    self._when_mentioned(name, self._queue.append, (value, f"{path}.{name}"))
+            elif module.__name__ in _LEAD_ON and not self._everything:
+                self._when_mentioned(name, self._queue.append, (value, f"{path}.{name}"))
 
     def _class(self, kind: type, path: str, constructed: bool) -> None:
         for base in kind.__mro__:
-            if _is_library(base) or issubclass(base, (Tensor, Op)) or (id(base), constructed) in self.reached:
+            if _is_library(base) or issubclass(base, (Operand, Op)) or (base, constructed) in self._done:
                 continue
-            self.reached[id(base), constructed] = base  # type: ignore[index]
+            self._done.add((base, constructed))
             for name, value in list(vars(base).items()):
                 if not name.startswith("__"):
                     self._when_mentioned(name, self._member, base, name, value, f"{path}.{name}")
@@ -305,7 +313,7 @@ def state_of(generator: Any) -> str:
 
 
 def same(a: Any, b: Any) -> bool:
-    """Whether two objects are one, or are equal numbers or text. 1, 1.0 and True differ, as do 0.0 and -0.0."""
+    """Whether two objects are one, or equal numbers or text. 1 and 1.0 differ, as do 0.0 and -0.0."""
     if a is b or type(a) is not type(b):
         return a is b
     return all_same(a, b) if isinstance(a, tuple) else isinstance(a, ATOMS) and repr(a) == repr(b)
@@ -317,8 +325,8 @@ def all_same(items: Any, before: Any) -> bool:
     )
 
 
-def _bytes_of(array: Any) -> memoryview:
-    return memoryview(np.ascontiguousarray(array.T if array.flags.f_contiguous else array).view(np.uint8))
+def _bytes_of(array: Any) -> Any:
+    return np.ascontiguousarray(array.T if array.flags.f_contiguous else array).view(np.uint8).data
 
 
 def unchanged(x: Any, snapshot: tuple[Any, Any, bytearray]) -> bool:

@@ -64,7 +64,7 @@ def _formulas(step: Step, reads: list[str], writes: list[str]) -> list[str]:
             return f"({text})" if nested else text
         inputs = ", ".join(map(spell, line.inputs))
         if line.name == "load":
-            return reads[line.detail[0]] + (f"[{inputs}]" if inputs else "")
+            return f"{reads[line.detail[0]]}[{inputs}]".removesuffix("[]")
         return f"{line.dtype if line.name == 'cast' else line.name}({inputs})"
 
     formulas = []

@@ -76,9 +76,8 @@ class Lowering(Builder):
 
 @functools.lru_cache(256)
 def _ufunc_of(op: Op) -> np.ufunc | None:
-    function = op.forward if isinstance(op.forward, np.ufunc) else None
-    if function is None and OPS.get(op.name) is op and NUMPY.get(getattr(np, op.name, None)) is op:
-        function = getattr(np, op.name)
+    named: Any = getattr(np, op.name, None)  # the forward function of np.add, say, is the operator
+    function = named if NUMPY.get(named) is op else op.forward
     return (
         function if isinstance(function, np.ufunc) and function.nout == 1 and not function.signature else None
     )
@@ -86,7 +85,7 @@ def _ufunc_of(op: Op) -> np.ufunc | None:
 
 @functools.cache
 def _loop_types(function: np.ufunc, *types: Any) -> tuple[DType, ...]:
-    return function.resolve_dtypes((*types, None))  # type: ignore[no-any-return]
+    return function.resolve_dtypes((*types, None))
 
 
 def _type_of(x: Any) -> Any:
@@ -165,7 +164,7 @@ def _concatenate(build: Lowering, out: Var, axis: int, edges: Shape, *parts: Any
 
 
 class Key(NamedTuple):
-    """An index as a view, whose leading axes are then indexed by arrays, and a transposition of the result."""
+    """An index as a view, arrays that index its leading axes, and a transposition of the result."""
 
     region: Index
     region_shape: Shape

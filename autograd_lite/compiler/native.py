@@ -26,9 +26,9 @@ class Library:
 
     def __init__(self, source: str) -> None:
         width = 8 * vector_bytes()
-        attributes = f'attributes #0 = {{ nounwind "prefer-vector-width"="{width}" "min-legal-vector-width"="{width}" }}'
+        attributes = f'nounwind "prefer-vector-width"="{width}" "min-legal-vector-width"="{width}"'
         context = llvm.create_context()  # its own, as types and constants are freed only with their context
-        module = llvm.parse_assembly(f"{source}\n{attributes}", context)
+        module = llvm.parse_assembly(f"{source}\nattributes #0 = {{ {attributes} }}", context)
         module.verify()
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(_CPU, _FEATURES.flatten(), opt=1, jit=True)

@@ -71,7 +71,7 @@ class Program:
         return self._tables[-1].ctypes.data  # type: ignore[no-any-return]
 
     def _calls(self, steps: list[Step]) -> int:
-        words = []
+        words: list[int] = []
         for step in steps:
             words += self._address[step], len(step.reads) + len(step.writes)
             for buffer, start, _ in step.reads + step.writes:
@@ -106,7 +106,9 @@ def _specify(slot: Slot) -> list[int]:
     flags, references = _C_ORDER | _ALIGNED, 2**32
     if slot.written:
         flags, references = flags | _OWNS_DATA | _WRITEABLE, 2  # its owner's, and the list's
-    return [id(np.ndarray), id(np.dtype(slot.dtype.char)), flags, references, len(slot.shape), *slot.shape]
+    dtype = np.dtype(slot.dtype.char)
+    letters = int.from_bytes(f"{dtype.kind}{dtype.char}{dtype.byteorder}".encode(), "little")
+    return [id(np.ndarray), letters, flags, references, len(slot.shape), *slot.shape]
 
 
 class _Code:

@@ -137,13 +137,14 @@ class Recorder:
         if cell and cell.lent is not None and cell.lent._var is current._var:
             return cell.lent
 
+        seen = current._var
+
         def write_through(new: Traced) -> None:
             nonlocal seen
             if (latest := self.read(holder, field)) is not None and self.hold(latest)._var is seen:
                 self.write(holder, field, new)
                 seen = new.now()[1]
 
-        seen = current._var
         current.on_write = write_through
         if cell:
             cell.lent = current
@@ -158,7 +159,7 @@ class Recorder:
             if type(x) is not Var:
                 return getattr(x, "__qualname__", type(x)) if callable(x) else x
             if x.constant is not None and x not in numbers:
-                digest.update(np.ascontiguousarray(_compact(np.asarray(x.constant))))
+                digest.update(np.ascontiguousarray(_compact(np.asarray(x.constant))).data)
             return numbers.setdefault(x, len(numbers))
 
         lines = [(op.name, *map(describe, inputs), describe(out)) for op, inputs, out in self.tape]
@@ -189,4 +190,4 @@ def _snapshot(array: Array) -> Array:
 
 
 def _same_bits(a: Array, b: Array) -> bool:
-    return a.shape == b.shape and a.dtype == b.dtype and _compact(a).tobytes() == _compact(b).tobytes()
+    return bool(a.shape == b.shape and a.dtype == b.dtype and _compact(a).tobytes() == _compact(b).tobytes())

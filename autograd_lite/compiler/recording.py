@@ -47,7 +47,7 @@ class Recording:
         after, structure_after = tree.flatten(handed)
         if structure_after != structure or not all(a is b for a, b in zip(after, stand_ins)):
             raise JitError(
-                f"{users_line()}: the function changes a list or dict that it was passed, which compiled code "
+                f"{users_line()}: the function changes a list or dict that it was passed, which jit "
                 "would not repeat. Return the new values instead."
             )
         self._check_nothing_changed()
@@ -69,14 +69,12 @@ class Recording:
         for path, generator, state in self.guards.generators:
             if state_of(generator) != state:
                 self._refuse(path, "is drawn from", "Use nn.Dropout, or pass the random numbers in")
-        if (path := first_failure(self.guards.guards, self.guards.names, self.leaves)) is not None:
-            self._refuse(
-                path, "is changed by the function", "Keep such state in a Tensor, or return the value"
-            )
+        if changed := first_failure(self.guards.guards, self.guards.names, self.leaves):
+            self._refuse(changed, "is changed by the function", "Keep such state in a Tensor, or return it")
 
     def _refuse(self, path: str, what: str, advice: str) -> NoReturn:
         raise JitError(
-            f"{self.guards.line_naming(path)}: `{path}` {what}, but jit runs Python only while it records, so "
+            f"{self.guards.line_naming(path)}: `{path}` {what}, but jit runs Python only while it records: "
             f"that would not happen again. {advice}, or do this outside the compiled function."
         )
 

@@ -83,7 +83,9 @@ fields:
   %flags = zext i32 %flags.32 to i64
   %references = zext i32 %references.32 to i64
   %shape = load ptr, ptr %shape.at
-  %dtype = load i64, ptr %dtype.at
+  %descriptor = load ptr, ptr %dtype.at
+  %letters = call i64 @word(ptr %descriptor, i64 LETTERS_WORD)
+  %dtype = and i64 %letters, 16777215  ; three letters: its kind, type and byte order
   %dtype.wanted = call i64 @word(ptr %spec, i64 1)
   %flags.wanted = call i64 @word(ptr %spec, i64 2)
   %references.most = call i64 @word(ptr %spec, i64 3)

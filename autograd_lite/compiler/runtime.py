@@ -15,6 +15,7 @@ _source = Path(__file__).with_suffix(".ll").read_text()
 for _name, _number in {
     "HEAD": object.__basicsize__,
     "TYPE_WORD": object.__basicsize__ // 8 - 1,
+    "LETTERS_WORD": object.__basicsize__ // 8 + 1,
     "MOST_OPERANDS": MOST_OPERANDS,
 }.items():
     _source = _source.replace(_name, str(_number))

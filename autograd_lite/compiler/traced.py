@@ -160,7 +160,7 @@ class Traced(ArrayLike):
     def tolist(self) -> Any:
         return [row.tolist() for row in self] if self.ndim else self.item()
 
-    def __hash__(self) -> int:  # type: ignore[override]
+    def __hash__(self) -> int:
         return hash(self._known("this looks up", "Pass an int or a string in its place."))
 
     def __format__(self, spec: str) -> str:

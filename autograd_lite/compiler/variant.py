@@ -170,7 +170,7 @@ class Variant:
         """The careful way in: make each array fit its slot, and only then give it to its owner."""
         assert self.program is not None
         arrays = self._gather(leaves)
-        replaced = {}
+        replaced = set()
         for slot, (shape, dtype, is_read, is_written) in enumerate(self._kinds):
             if is_written and _is_private(arrays, slot, shape, dtype):
                 continue
@@ -179,9 +179,9 @@ class Variant:
                 arrays[slot] = np.empty(shape, dtype)
                 if is_read:
                     arrays[slot][...] = getattr(*self._owners(leaves)[slot - self._state[0]])
-                replaced[slot] = None
+                replaced.add(slot)
             else:
-                arrays[slot] = np.require(arrays[slot], dtype, "CAE").view(dtype)
+                arrays[slot] = np.require(arrays[slot], dtype, ["C", "A", "E"]).view(dtype)
         status = self.program.run(arrays)
         assert status != runtime.UNFIT
         if status == runtime.CHECK_FAILED:
@@ -227,7 +227,8 @@ def _is_private(arrays: list[Array], slot: int, shape: tuple[int, ...], dtype: n
         array.base is None
         and array.flags.carray
         and array.shape == shape
-        and array.dtype is np.dtype(dtype.char)
+        and array.dtype == dtype
+        and array.dtype.char == dtype.char
     )
 
 
@@ -253,7 +254,8 @@ def _spell_kind(position: int, kind: Any, spell: Callable[[Any], str]) -> str:
     aliases = (
         f"{x} is leaves[{first}]" if first != position else f"id({x}) not in map(id, leaves[:{position}])"
     )
-    return f"{test} and {node} and {aliases} and {x}._data.shape == {shape} and {x}._data.dtype == {spell(dtype)}"
+    numbers = f"{x}._data.shape == {shape} and {x}._data.dtype == {spell(dtype)}"
+    return f"{test} and {node} and {aliases} and {numbers}"
 
 
 def _spell_result(array: str, var: Var, tensor: Tensor | None, spell: Callable[[Any], str]) -> str:
