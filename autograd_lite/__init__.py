@@ -9,7 +9,7 @@ from .op import Op, as_array
 from .ops.activations import log_softmax, logsumexp, relu, sigmoid, softmax, softplus
 from .ops.constants import require
 from .tensor import Tensor
-from .transforms import grad, value_and_grad
+from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .value import Value
 
 if TYPE_CHECKING:
@@ -23,7 +23,11 @@ __all__ = [
     "Value",
     "as_array",
     "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
     "jit",
+    "jvp",
     "log_softmax",
     "logsumexp",
     "no_grad",
@@ -33,6 +37,7 @@ __all__ = [
     "softmax",
     "softplus",
     "value_and_grad",
+    "vjp",
 ]
 
 # In a checkout, nn/ and viz/ lie beside this folder. Installed, they lie inside it.

@@ -86,14 +86,13 @@ def _walk(
     observe: Callable[[Node, int, Array, Array], None] | None,
     selection: Selection | None,
 ) -> tuple[dict[Node, Array], bool]:
-    pending = dict(seeds)
+    pending: dict[Node | None, Array] = dict.fromkeys(nodes) | seeds  # type: ignore[assignment]
     found = {}
-    private: dict[Node, Array] = {}  # sums that this walk made, and so may add to in place
+    private: dict[Node | None, Array] = {}  # sums that this walk made, and so may add to in place
     selects = False
-    oldest = nodes[-1].order if nodes else 0
     scalar = np.float64
     for node in nodes:
-        g = pending.pop(node, None)
+        g = pending.pop(node)
         if g is None:
             continue
         if node in wanted:
@@ -110,9 +109,9 @@ def _walk(
         position = -1
         for parent in node.inputs:
             position += 1
-            if parent is None or parent.order < oldest:
+            if parent not in pending:
                 continue
-            value, earlier = values[position], pending.get(parent)
+            value, earlier = values[position], pending[parent]
             if op.add_into is not None and selection is None:
                 if earlier is None or private.get(parent) is not earlier:
                     earlier = np.zeros(value.shape, value.dtype) if earlier is None else np.array(earlier)

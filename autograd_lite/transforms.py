@@ -1,111 +1,18 @@
-"""Functions that turn a function into its derivative."""
+"""Functions that turn a function into its derivative. They nest, and follow JAX's conventions."""
 
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import tree
-from .graph import Node, ancestors, backpropagate, clock
-from .modes import MODE, switched
 from .op import Array, as_array
-from .ops.elementwise import astype, identity
-from .tensor import Tensor, track, unwrap
-
-Argnums = int | Sequence[int]
-
-
-class Pass:
-    """One forward run of `function`, from which any number of gradients can be pulled back."""
-
-    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any, argnums: Argnums, has_aux: bool):
-        positions = _positions(argnums, len(args))
-        chosen = args[positions[0]] if isinstance(argnums, int) else tuple(args[i] for i in positions)
-        leaves, self.structure = tree.flatten(chosen)
-        mode = MODE.get()
-        self.gives_tensors = any(isinstance(leaf, Tensor) for leaf in leaves) or any(
-            isinstance(leaf, Tensor) and leaf.requires_grad for leaf in tree.flatten((args, kwargs))[0]
-        )
-        # The result must have a graph of its own if somebody may differentiate it in turn.
-        self.builds_graph = mode.tracking and (mode.differentiating or self.gives_tensors)
-        self.start = next(clock)
-        with switched(pauses=(), differentiating=True):
-            variables = [_variable(leaf) for leaf in leaves]
-            self.inputs = [(variable._node, variable.shape, variable.dtype) for variable in variables]
-            fresh = tree.unflatten(self.structure, variables)
-            args = list(args)
-            for position, argument in zip(positions, [fresh] if isinstance(argnums, int) else fresh):
-                args[position] = argument
-            self.output = function(*args, **kwargs)
-        self.aux = None
-        if has_aux:
-            if not isinstance(self.output, (tuple, list)) or len(self.output) != 2:
-                raise TypeError("With has_aux=True the function must return a pair: (result, anything else).")
-            self.output, aux = self.output
-            self.aux = tree.map_leaves(lambda x: self.export(x) if isinstance(x, Tensor) else x, aux)
-        outputs, self.output_structure = tree.flatten(self.output)
-        if any(output is None for output in outputs):
-            raise TypeError(
-                "The function returned None, so there is nothing to differentiate. Add a `return`."
-            )
-        self.outputs = [as_array(output) for output in outputs]
-        self.roots = [output._node if isinstance(output, Tensor) else None for output in self.outputs]
-        self.nodes = ancestors(
-            *(root for root in self.roots if root and root.order > self.start), since=self.start
-        )
-        self.wanted = {node for node, _, _ in self.inputs if node}
-
-    def pull(self, cotangents: Sequence[Array], masks: Sequence[Array] = ()) -> list[Array]:
-        """The gradient of each input, given that of each output (None for no gradient)."""
-        seeds: dict[Node, Array] = {}
-        for root, seed in zip(self.roots, cotangents):
-            if root is not None and seed is not None:
-                seeds[root] = seeds[root] + seed if root in seeds else seed
-        selected = {root: mask for root, mask in zip(self.roots, masks) if root and mask is not None}
-        lift = _lift if self.builds_graph else None
-        found = backpropagate(self.nodes, seeds, self.wanted, lift, masks=selected)
-        return [
-            found[node] if node in found else np.zeros(shape, dtype) for node, shape, dtype in self.inputs
-        ]
-
-    def export(self, x: Array) -> Array:
-        """A result as the caller should get it: arrays in give fresh arrays out."""
-        if self.builds_graph and isinstance(x, Tensor):
-            return x.copy()
-        x = unwrap(x)
-        if self.gives_tensors:
-            return Tensor(x)
-        return astype(x, x.dtype) if x.ndim else x[()]
-
-
-def _positions(argnums: Argnums, count: int) -> list[int]:
-    numbers = [argnums] if isinstance(argnums, int) else list(argnums)
-    if not all(-count <= number < count for number in numbers):
-        raise TypeError(
-            f"argnums={argnums} needs more than the {count} positional arguments given. "
-            "Pass the arguments to differentiate by position, not by keyword."
-        )
-    positions = [number % count for number in numbers]
-    if len(set(positions)) != len(positions):
-        raise ValueError(f"argnums={argnums} names one argument twice. List each once.")
-    return positions
-
-
-def _variable(leaf: Any) -> Tensor:
-    """A fresh node for each input, so that nested derivatives of the same Tensor are not confused."""
-    variable = track(leaf)
-    if not isinstance(leaf, (Tensor, np.ndarray)) and not variable.ndim:
-        variable._data = variable._data[()]  # a number stays a scalar, for speed and for `x += 1`
-    return identity(variable) if variable.is_leaf else variable  # a leaf could not be changed in place
-
-
-def _lift(value: Array, node: Node | None) -> Array:
-    if node is not None:
-        return Tensor._wrap(value, node)
-    return value
+from .ops.elementwise import astype
+from .passes import Argnums, Pass
 
 
 def value_and_grad(
@@ -155,3 +62,124 @@ def _gradient(
         )
     seed = np.ones(output.shape, output.dtype) if output.ndim else output.dtype.type(1)
     return run, tree.unflatten(run.structure, map(run.export, run.pull([seed])))
+
+
+def vjp(function: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """`(function(*primals), pull)`, where `pull(v)` gives v times the Jacobian, one entry per primal.
+
+    With `has_aux` the function returns `(result, aux)`, and `aux` comes third.
+    """
+    run = Pass(function, primals, {}, range(len(primals)), has_aux)
+
+    def pull(cotangent: Any) -> Any:
+        seeds = _matching(
+            cotangent, run.output_structure, [(x.shape, x.dtype) for x in run.outputs], "result"
+        )
+        now = run.as_of_now(seeds)
+        return tree.unflatten(run.structure, map(now.export, now.pull(now.admit(seeds))))
+
+    value = tree.unflatten(run.output_structure, map(run.export, run.outputs))
+    return (value, pull, run.aux) if has_aux else (value, pull)
+
+
+def jvp(
+    function: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
+) -> tuple[Any, ...]:
+    """`function(*primals)`, and how it changes along `tangents`: the Jacobian times a vector.
+
+    With `has_aux` the function returns `(result, aux)`, and `aux` comes third.
+    """
+    if not isinstance(primals, (tuple, list)) or not isinstance(tangents, (tuple, list)):
+        raise TypeError("jvp takes a tuple of arguments and a tuple of directions: jvp(f, (x,), (v,)).")
+    run = Pass(function, primals, {}, range(len(primals)), has_aux)
+    seeds = _matching(tuple(tangents), run.structure, [kind for _, *kind in run.inputs], "arguments")
+    run = run.as_of_now(seeds)
+    changes = run.transposed().pull(run.admit(seeds))
+    results = [tree.unflatten(run.output_structure, map(run.export, each)) for each in (run.outputs, changes)]
+    return (*results, run.aux) if has_aux else tuple(results)
+
+
+def _matching(vector: Any, structure: tree.Structure, kinds: list[Any], what: str) -> list[Array]:
+    """The leaves of `vector`, which must have the form of a function's arguments or result."""
+    leaves = tree.flatten_like(vector, structure)
+    if leaves is None:
+        raise ValueError(
+            f"The vector must be nested in tuples, lists and dicts just as the function's {what}."
+        )
+    arrays = []
+    for leaf, (shape, dtype) in zip(map(as_array, leaves), kinds):
+        if leaf.shape != shape:
+            raise ValueError(
+                f"The vector has shape {leaf.shape}, but must match the function's {what}: {shape}."
+            )
+        arrays.append(astype(leaf, dtype if dtype.kind == "f" else float))
+    return arrays
+
+
+def jacobian(function: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
+    """Every partial derivative, as an array of shape `result.shape + argument.shape`.
+
+    It takes one pass for each entry of the argument or of the result, whichever has fewer. Nested results
+    and arguments give the result's nesting outside, and the argument's inside.
+    """
+
+    @functools.wraps(function, updated=())
+    def evaluate(*args: Any, **kwargs: Any) -> Any:
+        run = Pass(function, args, kwargs, argnums, has_aux)
+        inputs = sum(math.prod(shape) for _, shape, _ in run.inputs)
+        if inputs + _PASSES_TO_TRANSPOSE < sum(output.size for output in run.outputs):
+            blocks = list(zip(*_all_pulls(run.transposed(), axis=-1)))
+        else:
+            blocks = _all_pulls(run, axis=0)
+        rows = []
+        for output, row in zip(run.outputs, blocks):
+            shaped = [block.reshape(output.shape + shape) for block, (_, shape, _) in zip(row, run.inputs)]
+            exported = [run.export(x, dtype) for x, (_, _, dtype) in zip(shaped, run.inputs)]
+            rows.append(tree.unflatten(run.structure, exported))
+        result = tree.unflatten(run.output_structure, rows)
+        return (result, run.aux) if has_aux else result
+
+    return evaluate
+
+
+_PASSES_TO_TRANSPOSE = 4  # what it costs to set up a forward-mode pass
+
+
+def _all_pulls(run: Pass, axis: int) -> list[Any]:
+    """For each output and input, the gradients of every entry of that output, stacked along `axis`."""
+    run.prune()
+    blocks = []
+    for position, output in enumerate(run.outputs):
+        pulls = []
+        for entry in range(output.size):
+            chosen = np.zeros(output.shape, bool)
+            chosen.flat[entry] = True
+            masks = [chosen if i == position else None for i in range(len(run.outputs))]
+            pulls.append(run.pull([x if x is None else x.astype(output.dtype) for x in masks], masks))
+        stacks = [np.stack(gradients, axis) for gradients in zip(*pulls)]
+        blocks.append(stacks or [np.zeros(0) for _ in run.inputs])
+    return blocks
+
+
+def hessian(function: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
+    """Every second derivative, as an array of shape `result.shape + argument.shape + argument.shape`."""
+    return jacobian(jacobian(function, argnums, has_aux), argnums, has_aux)
+
+
+def hvp(function: Callable[..., Any], primals: Any = None, tangents: Any = None) -> Any:
+    """The Hessian times a vector, at the cost of a few gradients and without forming the Hessian.
+
+    `hvp(f)` is a function `(x, v, *args)`, which is what SciPy's `hessp` takes. `hvp(f, x, v)` calls it.
+    As for `jvp`, tuples hold several arguments: in `hvp(f, (x, y), (v, w))` the result is a tuple too.
+    """
+
+    def times(x: Any, v: Any, *args: Any, **kwargs: Any) -> Any:
+        # The Hessian is symmetric, so pulling v back through the gradient gives the same product.
+        return vjp(lambda x: grad(function)(x, *args, **kwargs), x)[1](v)[0]
+
+    if primals is None:
+        return times
+    if type(primals) is not tuple:
+        return times(primals, tangents)
+    products = hvp(lambda arguments: function(*arguments))(primals, tangents)
+    return products[0] if len(products) == 1 else products

@@ -23,6 +23,21 @@ def _take_apart(tree: Any, leaves: list[Any]) -> Structure:
     return None
 
 
+def flatten_like(tree: Any, structure: Structure) -> list[Any] | None:
+    """The parts of `tree` where `structure` has its leaves, or None if it is nested in another way."""
+    if structure is None:
+        return [tree]
+    _, keys, shapes = structure
+    if not isinstance(tree, (list, tuple) if keys is None else dict) or len(tree) != len(shapes):
+        return None
+    leaves: list[Any] = []
+    for key, shape in zip(keys or range(len(shapes)), shapes):
+        if (keys and key not in tree) or (found := flatten_like(tree[key], shape)) is None:
+            return None
+        leaves += found
+    return leaves
+
+
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
     return _put_together(structure, iter(leaves))
 
