@@ -1,5 +1,49 @@
 """The operations, one file per family. Importing a file enters its functions in the tables of op.py."""
 
-from . import activations, constants, elementwise, indexing, linalg, reductions, shape
+from . import (
+    activations,
+    arranging,
+    constants,
+    curves,
+    decompositions,
+    determinants,
+    einsum,
+    elementwise,
+    indexing,
+    inverses,
+    linalg,
+    norms,
+    picking,
+    products,
+    reductions,
+    scans,
+    shape,
+    sorting,
+    special,
+    statistics,
+    ufuncs,
+)
 
-__all__ = ["activations", "constants", "elementwise", "indexing", "linalg", "reductions", "shape"]
+__all__ = [
+    "activations",
+    "arranging",
+    "constants",
+    "curves",
+    "decompositions",
+    "determinants",
+    "einsum",
+    "elementwise",
+    "indexing",
+    "inverses",
+    "linalg",
+    "norms",
+    "picking",
+    "products",
+    "reductions",
+    "scans",
+    "shape",
+    "sorting",
+    "special",
+    "statistics",
+    "ufuncs",
+]

@@ -1,0 +1,179 @@
+"""Cholesky, eigh, SVD and QR. An operation has one result, so the factors are packed into one array.
+
+Values that tie exactly share their gradient evenly, and a singular value has slope 0 at 0. A vector that
+the matrix does not determine, such as one of a repeated value, has the derivative NaN.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg._linalg import EighResult, QRResult, SVDResult
+
+from ..op import Array, define, implements
+from .elementwise import keep
+from .matrices import as_matrices, eye, fold, lower, mirror, negligible, over, undefined
+
+
+def _cholesky_rule(g: Array, out: Array, a: Array) -> Array:
+    inner = mirror(out.mT @ lower(g)) / 2
+    return fold(np.linalg.solve(out.mT, np.linalg.solve(out.mT, inner).mT))
+
+
+cholesky = define("cholesky", np.linalg.cholesky, _cholesky_rule)
+
+
+@implements(np.linalg.cholesky)
+def _cholesky(a: Any, *, upper: bool = False) -> Array:
+    return cholesky(as_matrices(a).mT).mT if upper else cholesky(as_matrices(a))
+
+
+def _gaps(values: Array) -> tuple[Array, Array]:
+    """The table of values[j] - values[i], and where that is more than rounding error."""
+    gaps = values[..., None, :] - values[..., None]
+    return gaps, ~negligible(gaps, values[..., None, :])
+
+
+def _repeats(values: Array) -> Array:
+    """Which values repeat, as a mask for the columns that belong to them."""
+    return np.any(~(_gaps(values)[1] | eye(values.shape[-1])), -2, keepdims=True)
+
+
+def _shared_diagonal(g: Array, values: Array) -> Array:
+    """`g` as a diagonal matrix, with equal values sharing evenly."""
+    same = (values[..., None, :] == values[..., None]).astype(g.dtype)
+    return keep((same @ g[..., None]) / np.sum(same, -1, keepdims=True), eye(g.shape[-1]))
+
+
+# Symmetric matrices: the eigenvalues are packed as a row above the eigenvectors.
+
+
+def _eigh_forward(a: Array, triangle: str) -> Array:
+    values, vectors = np.linalg.eigh(a, triangle)  # type: ignore[call-overload]
+    return np.concatenate([values[..., None, :], vectors], -2)
+
+
+def _eigh_factors(packed: Array) -> Any:
+    values = packed[..., 0, :]
+    return EighResult(values, undefined(packed[..., 1:, :], _repeats(values)))
+
+
+def _eigh_rule(g: Array, out: Array, a: Array, triangle: str) -> Array:
+    values, vectors = _eigh_factors(out)
+    turn = over(vectors.mT @ g[..., 1:, :], *_gaps(values))
+    gradient = fold(vectors @ (turn + _shared_diagonal(g[..., 0, :], values)) @ vectors.mT)
+    return gradient if triangle.upper() == "L" else gradient.mT
+
+
+eigh = define("eigh", _eigh_forward, _eigh_rule)
+implements(np.linalg.eigh)(lambda a, UPLO="L": _eigh_factors(eigh(as_matrices(a), UPLO)))
+implements(np.linalg.eigvalsh)(lambda a, UPLO="L": eigh(as_matrices(a), UPLO)[..., 0, :])
+
+
+# Singular values: U, s and V are flattened and packed end to end.
+
+
+def _svd_forward(a: Array, full: bool) -> Array:
+    u, s, vh = np.linalg.svd(a, full)
+    flat = [x.reshape(*a.shape[:-2], x.shape[-2] * x.shape[-1]) for x in (u, vh.mT)]
+    return np.concatenate([flat[0], s, flat[1]], -1)
+
+
+def _svd_unpack(packed: Array, a: Array, full: bool) -> tuple[Array, Array, Array]:
+    *stack, m, n = a.shape
+    k = min(m, n)
+    p, q = (m, n) if full else (k, k)
+    u, s, v = packed[..., : m * p], packed[..., m * p : m * p + k], packed[..., m * p + k :]
+    return u.reshape(*stack, m, p), s, v.reshape(*stack, n, q)
+
+
+def _svd_factors(packed: Array, a: Array, full: bool) -> tuple[Array, Array, Array]:
+    u, s, v = _svd_unpack(packed, a, full)
+    repeats, vanishes = _repeats(s), negligible(s, s)[..., None, :]
+
+    def longer(vectors: Array) -> Array:
+        mask, extra = repeats | vanishes, vectors.shape[-1] - s.shape[-1]
+        if extra:  # the columns that fill out the basis are arbitrary, unless there is room for only one
+            arbitrary = np.any(vanishes, -1, keepdims=True) | np.full(extra, extra > 1)
+            mask = np.concatenate([mask, arbitrary], -1)
+        return undefined(vectors, mask)
+
+    if a.shape[-2] >= a.shape[-1]:
+        return longer(u), s, undefined(v, repeats)
+    return undefined(u, repeats), s, longer(v)
+
+
+def _svd_rule(g: Array, out: Array, a: Array, full: bool) -> Array:
+    (u, s, v), (gu, gs, gv) = _svd_factors(out, a, full), _svd_unpack(g, a, full)
+    k, row = s.shape[-1], s[..., None, :]
+
+    def side(q: Array, gq: Array) -> tuple[Array, Array, Array]:
+        """The first k vectors, how they turn among themselves, and how they tilt out of their span."""
+        basis, g_basis = q[..., :k], gq[..., :k]
+        within = basis.mT @ g_basis
+        tilt = g_basis - basis @ within
+        if q.shape[-1] == k + 1:
+            tilt = tilt - q[..., k:] @ (gq[..., k:].mT @ basis)
+        elif q.shape[-1] > k:
+            tilt = tilt + 0 * np.sum(
+                gq[..., k:], (-2, -1), keepdims=True
+            )  # carries their NaN, if they were used
+        return basis, within - within.mT, over(tilt, row, ~negligible(row, row) & (q.shape[-2] > k))
+
+    (u, turn_u, tilt_u), (v, turn_v, tilt_v) = side(u, gu), side(v, gv)
+    gaps, distinct = _gaps(s)
+    turn = over(turn_u + turn_v, gaps, distinct) + over(turn_u - turn_v, row + row.mT, distinct)
+    return (u @ (turn / 2 + _shared_diagonal(gs * (s != 0), s)) + tilt_u) @ v.mT + u @ tilt_v.mT
+
+
+svd = define("svd", _svd_forward, _svd_rule)
+
+
+@implements(np.linalg.svd)
+def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+    a = as_matrices(a)
+    if hermitian:
+        values, vectors = _eigh_factors(eigh(a, "L"))
+        if not compute_uv:
+            return np.sort(abs(values))[..., ::-1]
+        order = np.argsort(abs(values))[..., ::-1]
+        values, u = (
+            np.take_along_axis(values, order, -1),
+            np.take_along_axis(vectors, order[..., None, :], -1),
+        )
+        negative = np.signbit(values)
+        return SVDResult(u, np.where(negative, -values, values), np.where(negative[..., None, :], -u, u).mT)
+    if not compute_uv:
+        return _svd_unpack(svd(a, False), a, False)[1]
+    u, s, v = _svd_factors(svd(a, bool(full_matrices)), a, full_matrices)
+    return SVDResult(u, s, v.mT)
+
+
+implements(np.linalg.svdvals)(lambda x: _svd(x, compute_uv=False))
+
+
+# QR of a square or tall matrix: Q is packed above R.
+
+
+def _qr_rule(g: Array, out: Array, a: Array) -> Array:
+    m, n = a.shape[-2:]
+    q, r, gq, gr = out[..., :m, :], out[..., m:, :], g[..., :m, :], lower(g[..., m:, :].mT).mT
+    pivots = np.sum(keep(r, eye(n)), -1)
+    deficient = np.any(negligible(pivots, pivots), -1)[..., None, None]
+    gradient = np.linalg.solve(np.where(deficient, eye(n), r), (gq + q @ mirror(r @ gr.mT - gq.mT @ q)).mT).mT
+    return gradient * np.where(deficient, np.nan, g.dtype.type(1))
+
+
+qr = define("qr", lambda a: np.concatenate(np.linalg.qr(a), -2), _qr_rule)
+
+
+@implements(np.linalg.qr)
+def _qr(a: Any, mode: str = "reduced") -> Any:
+    a = as_matrices(a)
+    m, n = a.shape[-2:]
+    if mode not in ("reduced", "r") and (mode != "complete" or m > n):
+        raise ValueError(f"qr(mode={mode!r}) has no gradient for shape {a.shape}. Use 'reduced' or 'r'.")
+    packed = qr(a[..., :m])
+    q, r = packed[..., :m, :], packed[..., m:, :]
+    if n > m:
+        r = np.concatenate([r, q.mT @ a[..., m:]], -1)
+    return r if mode == "r" else QRResult(q, r)

@@ -1,0 +1,92 @@
+"""Solving linear systems, exactly or by least squares."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..op import Array, Op, as_array, define, implements
+from .activations import as_floats
+from .elementwise import astype
+from .matrices import as_matrices, mirror, over
+
+inv = define("inv", np.linalg.inv, lambda g, out, a: -(out.mT @ g @ out.mT))
+solve: Op = define(
+    "solve",
+    np.linalg.solve,
+    lambda g, out, a, b: -solve(a.mT, g) @ out.mT,
+    lambda g, out, a, b: solve(a.mT, g),
+)
+implements(np.linalg.inv)(lambda a: inv(as_matrices(a)))
+
+
+@implements(np.linalg.solve)
+def _solve(a: Any, b: Any) -> Array:
+    a, b = as_matrices(a), as_array(b)
+    return solve(a, b[:, None])[..., 0] if b.ndim == 1 else solve(a, b)
+
+
+@implements(np.linalg.matrix_power)
+def _matrix_power(a: Any, n: int) -> Array:
+    a, n = as_matrices(a), operator.index(n)
+    if a.shape[-2] != a.shape[-1]:
+        raise np.linalg.LinAlgError(f"Only a square matrix has powers, but this has shape {a.shape}.")
+    if n <= 0:
+        return _matrix_power(inv(a), -n) if n else np.where(False, a, np.eye(a.shape[-1], dtype=a.dtype))
+    if n == 1:
+        return a.copy()
+    half = _matrix_power(a, n // 2)
+    return half @ half @ a if n % 2 else half @ half
+
+
+def _pinv_rule(g: Array, out: Array, a: Array, cutoff: Array, truncates: bool) -> Array:
+    """The derivative among matrices of the same rank. `a` is square or tall, so no product outgrows it."""
+    left, right = g.mT @ (out @ out.mT), out.mT @ (out @ g.mT)
+    gradient = (left - a @ (out @ left)) + (right - right @ (out @ a)) - out.mT @ (g @ out.mT)
+    if not truncates:
+        return gradient
+    # The singular values that were cut off need not be zero, and then they pull on the vectors that stay.
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    stays = s > cutoff[..., None] * s[..., :1]
+    kept, cut, pairs = s[..., None], s[..., None, :], stays[..., None] & ~stays[..., None, :]
+    ratio = over(cut, kept, pairs)
+    pull, inner = over(ratio, kept**2 - cut**2, pairs), vh @ g @ u
+    return gradient + u @ ((pull + pull.mT) * inner + (pull + pull.mT) * (ratio + ratio.mT) * inner.mT) @ vh
+
+
+pinv = define("pinv", lambda a, cutoff, truncates: np.linalg.pinv(a, cutoff), _pinv_rule)
+
+
+def _pseudoinverse(a: Array, cutoff: Any, default: float) -> Array:
+    settings = as_array(default if cutoff is None else cutoff), cutoff is not None
+    return pinv(a, *settings) if a.shape[-2] >= a.shape[-1] else pinv(a.mT, *settings).mT
+
+
+@implements(np.linalg.pinv)
+def _pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...) -> Array:
+    a = as_floats(as_matrices(a))
+    if rcond is not None and rtol is not ...:
+        raise ValueError("pinv takes `rcond` or `rtol`, not both.")
+    default = max(a.shape[-2:]) * float(np.finfo(a.dtype).eps) if rtol is None else 1e-15
+    return _pseudoinverse(mirror(a) if hermitian else a, rcond if rtol is ... else rtol, default)
+
+
+@implements(np.linalg.lstsq)
+def _lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Array, Array]:
+    """For a tall matrix the shape of the residuals depends on the rank, so `jit` refuses it: use pinv."""
+    a, b = as_floats(a), as_floats(b)
+    if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
+        raise np.linalg.LinAlgError(
+            f"lstsq needs shapes (m, n) and (m,) or (m, k), not {a.shape}, {b.shape}."
+        )
+    dtype, eps = np.result_type(a.dtype, b.dtype), float(np.finfo(float).eps)
+    a, b = astype(a, float), astype(b, float)  # as NumPy does
+    cutoff = eps * max(a.shape) if rcond is None else rcond if 0 < rcond < 1 else eps / 2
+    x, s = (
+        _pseudoinverse(a, cutoff if cutoff > eps * max(a.shape) else None, cutoff) @ b,
+        np.linalg.svdvals(a),
+    )
+    rank, residuals = np.sum(s > cutoff * s[:1], dtype=np.int32), np.zeros(0)
+    if len(a) > a.shape[1] and rank == a.shape[1]:
+        residuals = np.sum((b - a @ x) ** 2, 0).reshape(-1)
+    return astype(x, dtype), astype(residuals, dtype), rank, astype(s, dtype)

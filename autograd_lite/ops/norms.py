@@ -1,0 +1,82 @@
+"""Norms of vectors and matrices. At the origin the gradient is 0, and a second derivative is NaN."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ..op import Array, define, implements
+from .activations import as_floats
+from .elementwise import astype, keep
+from .matrices import undefined
+from .reductions import Axes, as_axes, count, reduction, total, unsqueeze
+
+
+def _p_norm(x: Array, axes: Axes, keepdims: bool, p: float) -> Array:
+    return np.sqrt(total(x * x, axes, keepdims)) if p == 2 else total(abs(x) ** p, axes, keepdims) ** (1 / p)
+
+
+def _p_norm_rule(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool, p: float) -> Array:
+    unit = x / unsqueeze(out + (out == 0), x, axes)
+    return unsqueeze(g, x, axes) * (unit if p == 2 else np.sign(x) * abs(unit) ** (p - 1))
+
+
+p_norm = reduction("norm", _p_norm, _p_norm_rule, composite=True)
+
+# A norm has a sharp tip at the origin. This leaves its value and gradient alone, and says that the gradient
+# jumps there. Otherwise the slope of 0 would give `norm(x) ** 2` a curvature of 0.
+tip = define(
+    "tip",
+    lambda x: x,
+    lambda g, out, x: g + keep(undefined(x, True), x == 0),
+    kind="elementwise",
+    composite=True,
+)
+
+
+def _extreme(x: Array, axes: Axes, keepdims: bool, order: float) -> Array:
+    if order > 0 and not count(x, axes):
+        return total(x, axes, keepdims)  # the norm of nothing is 0
+    return (np.max if order > 0 else np.min)(x, axes, keepdims=keepdims)
+
+
+@implements(np.linalg.vector_norm)
+def _vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Array:
+    x = as_floats(x)
+    axes, keepdims = as_axes(axis, x.ndim), bool(keepdims)
+    if isinstance(ord, str):
+        raise ValueError(f"ord={ord!r} is not a norm of vectors. Pass a number.")
+    p = 2.0 if ord is None else float(ord)
+    if p == 0:  # a count, which is flat
+        return total(np.where(False, x, astype(x != 0, x.dtype)), axes, keepdims)
+    if p == 1:
+        return tip(total(abs(x), axes, keepdims))
+    return tip(_extreme(abs(x), axes, keepdims, p) if np.isinf(p) else p_norm(x, axes, keepdims, p))
+
+
+def _matrix_norm(x: Array, ord: Any, axes: Axes, keepdims: bool) -> Array:
+    if ord in (None, "fro", "f"):
+        return _vector_norm(x, axis=axes, keepdims=keepdims)
+    x = x.transpose([*(axis for axis in range(x.ndim) if axis not in axes), *axes])
+    if ord in ("nuc", 2, -2):
+        sizes = np.linalg.svdvals(x)
+    elif ord in (1, -1, np.inf, -np.inf):
+        sizes = np.sum(abs(x), -2 if abs(ord) == 1 else -1)
+    else:
+        raise ValueError(f"ord={ord!r} is not a norm of matrices. Use 'fro', 'nuc', or +-1, +-2 or +-inf.")
+    result = tip(np.sum(sizes, -1) if ord == "nuc" else _extreme(sizes, (sizes.ndim - 1,), False, ord))
+    return np.expand_dims(result, axes) if keepdims else result
+
+
+@implements(np.linalg.norm)
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
+    x = as_floats(x)
+    axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    if len(axes) == 1 or (axis is None and ord is None):
+        return _vector_norm(x, axis=axes, keepdims=keepdims, ord=ord)
+    if len(axes) != 2:
+        raise ValueError(f"A norm is taken over one axis or two, not {len(axes)}. Use np.linalg.vector_norm.")
+    return _matrix_norm(x, ord, axes, keepdims)
+
+
+implements(np.linalg.matrix_norm)(lambda x, *, keepdims=False, ord="fro": _norm(x, ord, (-2, -1), keepdims))
