@@ -90,7 +90,7 @@ def _walk(
     found = {}
     private: dict[Node | None, Array] = {}  # sums that this walk made, and so may add to in place
     selects = False
-    scalar = np.float64
+    scalar, array = np.float64, np.ndarray
     for node in nodes:
         g = pending.pop(node)
         if g is None:
@@ -121,7 +121,11 @@ def _walk(
             gradient = op.rules[position](g, out, *values)  # type: ignore[misc]
             if selection is not None:
                 gradient = selection.restrict(node, position, gradient)
-            if type(gradient) is not scalar or type(value) is not scalar:
+            kind = type(gradient)
+            if kind is not type(value) or (
+                kind is not scalar
+                and (kind is not array or gradient.shape != value.shape or gradient.dtype is not value.dtype)
+            ):
                 gradient = conform(gradient, value, op)
             if observe is not None:
                 observe(node, position, g, gradient)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple
@@ -28,13 +27,17 @@ PLAIN = Mode()
 MODE = ContextVar("mode", default=PLAIN)  # each thread and each asyncio task has its own
 
 
-@contextmanager
-def switched(**changes: Any) -> Iterator[None]:
-    token = MODE.set(MODE.get()._replace(**changes))
-    try:
-        yield
-    finally:
-        MODE.reset(token)
+class switched:
+    """Change some fields of the mode for the length of a `with` block."""
+
+    def __init__(self, **changes: Any) -> None:
+        self.changes = changes
+
+    def __enter__(self) -> None:
+        self.token = MODE.set(MODE.get()._replace(**self.changes))
+
+    def __exit__(self, *exception: object) -> None:
+        MODE.reset(self.token)
 
 
 class Pause:

@@ -65,31 +65,31 @@ class Tensor(Exits):
 
     def _apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
         """The one way to apply an operation: compute the result, and note where it came from."""
-        mode = MODE.get()
-        values, parents, tracked = [], [], False
+        mode, rules = MODE.get(), op.rules
+        values: list[Any] = []
+        parents: list[Node | None] = []
+        tracked = borrows = False
         for x in inputs:
+            parent = None
             if isinstance(x, Tensor):
-                values.append(x._read() if x._lent or mode is not PLAIN else x._data)
-                parents.append(x._node)
-                tracked = tracked or x._node is not None
-            else:
-                values.append(x)
-                parents.append(None)
-        if OPS.get(op.name) is not op and op.rules and mode.recorder is None:
-            values = _snapshots(inputs, values)  # a user's operation may be handed anything, and return it
-        out = op.forward(*values) if mode.recorder is None else mode.recorder.apply(op, values, frozen=True)
-        if not op.rules:
+                if x._node is not None and len(values) < len(rules) and rules[len(values)] is not None:
+                    parent, tracked = x._node, True
+                x = x._read() if x._lent or mode.recorder is not None else x._data
+            elif type(x) is not float and type(x) is not int:
+                borrows = True
+            values.append(x)
+            parents.append(parent)
+        tracked = tracked and (not mode.pauses or mode.tracking)
+        if mode.recorder is not None:
+            out = mode.recorder.apply(op, values, frozen=True)
+        else:
+            if borrows and rules and (tracked or OPS.get(op.name) is not op):
+                _copy_borrowed(op, inputs, values)
+            out = op.forward(*values)
+        if not rules:
             return out
-        node = None
-        if tracked and (mode is PLAIN or mode.tracking) and out.dtype.kind == "f":
-            for position, x in enumerate(inputs):
-                if type(x) is np.ndarray and values[position] is x:
-                    values[position] = x.copy("K")  # its owner may refill it before the backward pass
-                elif parents[position] and (position >= len(op.rules) or op.rules[position] is None):
-                    parents[position] = None
-            if any(parents):
-                node = Node(op, tuple(parents), tuple(values), out)
-        result = self._result(out, node, inputs)
+        node = Node(op, tuple(parents), tuple(values), out) if tracked and out.dtype.kind == "f" else None
+        result = self._result(out, node)
         if op in _VIEWS and out.ndim:
             alive = self._source is not None and self._source() is not None
             result._source = self._source if alive else weakref.ref(self)
@@ -97,7 +97,7 @@ class Tensor(Exits):
             mode.watcher.forward(op, values, out, node)
         return result
 
-    def _result(self, out: Array, node: Node | None, inputs: tuple[Any, ...]) -> Tensor:
+    def _result(self, out: Array, node: Node | None) -> Tensor:
         result = Tensor._wrap(out, node)
         if node is not None:
             node.holder = weakref.ref(result)
@@ -323,13 +323,17 @@ def track(x: Array) -> Tensor:
     return Tensor(x, requires_grad=True)
 
 
-def _snapshots(inputs: tuple[Any, ...], values: list[Any]) -> list[Any]:
-    """`values`, with copies of the arrays of any kind, at any depth, that no Tensor protects."""
+def _copy_borrowed(op: Op, inputs: tuple[Any, ...], values: list[Any]) -> None:
+    """Copy the arrays that no Tensor protects: their owner may refill them before the backward pass."""
+    for position, x in enumerate(inputs):
+        if type(x) is np.ndarray:
+            values[position] = x.copy("K")
+        elif not isinstance(x, Operand) and x is not None and OPS.get(op.name) is not op:
+            values[position] = tree.map_leaves(_snapshot, x)  # a user's operation may be handed anything
 
-    def snapshot(x: Any) -> Any:
-        return copy.deepcopy(x) if hasattr(x, "__array__") and not isinstance(x, (Operand, type)) else x
 
-    return [v if isinstance(x, Operand) else tree.map_leaves(snapshot, v) for x, v in zip(inputs, values)]
+def _snapshot(x: Any) -> Any:
+    return copy.deepcopy(x) if hasattr(x, "__array__") and not isinstance(x, (Operand, type)) else x
 
 
 def _get(holder: Tensor | Node, field: str) -> Array:

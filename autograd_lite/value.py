@@ -73,9 +73,9 @@ class Value(Tensor):
         super().__setstate__(state)
         self._settle()
 
-    def _result(self, out: Array, node: Node | None, inputs: tuple[Any, ...]) -> Tensor:
+    def _result(self, out: Array, node: Node | None) -> Tensor:
         if out.ndim or out.dtype != np.float64:
-            return super()._result(out, node, inputs)
+            return super()._result(out, node)
         return Value._wrap(out, node)
 
     def _update(self, op: Op, other: Array) -> Any:
