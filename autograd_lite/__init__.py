@@ -4,10 +4,14 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
+from .anomaly import AnomalyError, detect_anomaly
+from .checking import gradcheck
+from .flattening import flatten
 from .modes import no_grad
 from .op import Op, as_array
 from .ops.activations import log_softmax, logsumexp, relu, sigmoid, softmax, softplus
 from .ops.constants import require
+from .primitives import primitive
 from .tensor import Tensor
 from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .value import Value
@@ -17,12 +21,16 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AnomalyError",
     "JitError",
     "Op",
     "Tensor",
     "Value",
     "as_array",
+    "detect_anomaly",
+    "flatten",
     "grad",
+    "gradcheck",
     "hessian",
     "hvp",
     "jacobian",
@@ -31,6 +39,7 @@ __all__ = [
     "log_softmax",
     "logsumexp",
     "no_grad",
+    "primitive",
     "relu",
     "require",
     "sigmoid",
