@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, Op, as_array, define, implements
+from ..op import Array, Op, Operand, as_array, define, implements
 from .activations import as_floats
+from .constants import require
 from .elementwise import astype
 from .matrices import as_matrices, mirror, over
 
@@ -71,9 +72,15 @@ def _pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...
     return _pseudoinverse(mirror(a) if hermitian else a, rcond if rtol is ... else rtol, default)
 
 
+def _deficient() -> Exception:
+    return np.linalg.LinAlgError(
+        "Under jit, lstsq needs independent columns, or its residuals would change shape. Use pinv(a) @ b."
+    )
+
+
 @implements(np.linalg.lstsq)
 def _lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Array, Array]:
-    """For a tall matrix the shape of the residuals depends on the rank, so `jit` refuses it: use pinv."""
+    """For a tall matrix the shape of the residuals depends on the rank, so `jit` needs full rank."""
     a, b = as_floats(a), as_floats(b)
     if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
         raise np.linalg.LinAlgError(
@@ -87,6 +94,8 @@ def _lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Ar
         np.linalg.svdvals(a),
     )
     rank, residuals = np.sum(s > cutoff * s[:1], dtype=np.int32), np.zeros(0)
-    if len(a) > a.shape[1] and rank == a.shape[1]:
+    full = rank == a.shape[1]
+    if len(a) > a.shape[1] and (isinstance(full, Operand) or full):  # under `jit`, shapes are fixed
+        require(full, _deficient)
         residuals = np.sum((b - a @ x) ** 2, 0).reshape(-1)
     return astype(x, dtype), astype(residuals, dtype), rank, astype(s, dtype)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..op import Array, define, implements
+from ..op import Array, Op, Operand, define, implements
 from .activations import as_floats
 from .elementwise import astype, keep
 from .matrices import undefined
@@ -16,12 +16,24 @@ def _p_norm(x: Array, axes: Axes, keepdims: bool, p: float) -> Array:
     return np.sqrt(total(x * x, axes, keepdims)) if p == 2 else total(abs(x) ** p, axes, keepdims) ** (1 / p)
 
 
+def _in_range(norm: Array, p: float) -> bool:
+    """Whether the powers are known to have neither underflowed nor overflowed."""
+    if isinstance(norm, Operand):
+        return False
+    power, limits = norm**p, np.finfo(norm.dtype)
+    return bool(((power > limits.tiny / limits.eps) & (power < limits.max)).all())
+
+
 def _p_norm_rule(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool, p: float) -> Array:
+    if x.size and not _in_range(out, p):  # the gradient does not depend on the scale of x
+        scale = _extreme(abs(x), axes, True, p)
+        x = x / (scale + (scale == 0))
+        out = p_norm(x, axes, True, p)
     unit = x / unsqueeze(out + (out == 0), x, axes)
     return unsqueeze(g, x, axes) * (unit if p == 2 else np.sign(x) * abs(unit) ** (p - 1))
 
 
-p_norm = reduction("norm", _p_norm, _p_norm_rule, composite=True)
+p_norm: Op = reduction("norm", _p_norm, _p_norm_rule, composite=True)
 
 # A norm has a sharp tip at the origin. This leaves its value and gradient alone, and says that the gradient
 # jumps there. Otherwise the slope of 0 would give `norm(x) ** 2` a curvature of 0.

@@ -50,7 +50,9 @@ def in_double(function):
 
 CASES = {
     "matmul/dot": case(np.dot, st.sampled_from([((3,), (3,)), ((2, 3), (2, 3, 2)), ((2, 1, 3), (3,))])),
-    "matmul/einsum": case(lambda a, b: np.einsum("...ii,...ij,...kj->...k", a, b, a) / 8, SQUARES),
+    "matmul/einsum": case(
+        lambda a, b: np.einsum("...ii,ij,kj->...k", a, b, b) / 8, st.just(((2, 3, 3), (3, 2)))
+    ),
     "convolve": case(np.convolve, SIGNALS, one_of("full", "same", "valid")),
     "convolve/correlate": case(np.correlate, SIGNALS, one_of("full", "same", "valid")),
     "norm": case(lambda x, axis: linalg.vector_norm(x, axis=axis), ARRAY, axes),

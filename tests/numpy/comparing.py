@@ -25,7 +25,7 @@ def check_values(function, arrays, tolerance):
             assert_allclose(ours, theirs, tolerance, tolerance, strict=True)
 
 
-def check(function, *arrays, compiles=True):
+def check(function, *arrays):
     arrays = [normal(*x, seed=i) if type(x) is tuple else np.array(x, float) for i, x in enumerate(arrays)]
     check_values(function, arrays, 1e-11)
     check_values(function, [x.astype(np.float32) for x in arrays], 1e-4)
@@ -38,7 +38,7 @@ def check(function, *arrays, compiles=True):
     curvature = al.grad(lambda *xs: sum(np.sum(g * d) for g, d in zip(gradient(*xs), directions)), everything)
     above, below = (gradient(*(x + h * d for x, d in zip(arrays, directions))) for h in (1e-6, -1e-6))
     expected = [*central_differences(loss, arrays), *((a - b) / 2e-6 for a, b in zip(above, below))]
-    for run in (gradient, al.jit(gradient)) if compiles else (gradient,):
+    for run in (gradient, al.jit(gradient)):
         for ours, theirs in zip([*run(*arrays), *curvature(*arrays)], expected, strict=True):
             assert_allclose(ours, theirs, 1e-6, 1e-6, equal_nan=False)
 

@@ -22,7 +22,7 @@ CALLS = {
     "pinv": (linalg.pinv, (2, 2, 4)),
     "pinv with a cutoff": (lambda a: linalg.pinv(a, rtol=0.5), TURN * [0.3, 2, 3] @ TURN[::-1]),
     "pinv of one triangle": (lambda a: linalg.pinv(a, hermitian=True), POSITIVE),
-    "pinv at a fixed low rank": (lambda a, b: linalg.pinv(a @ b, 1e-5), (4, 2), (2, 3)),
+    "pinv of rank 1": (lambda a, b: linalg.pinv(a * b * np.float32([[1], [0], [0]])), (3, 1), (2,)),
     "det": (linalg.det, (2, 3, 3)),
     "slogdet": (linalg.slogdet, (2, 3, 3)),
     "cholesky": (linalg.cholesky, POSITIVE),
@@ -56,7 +56,19 @@ def test_calls(name):
 
 @pytest.mark.parametrize("shapes", [((5, 2), (5,)), ((2, 4), (2, 3))])
 def test_lstsq(shapes):
-    check(linalg.lstsq, *shapes, compiles=shapes[0] == (2, 4))
+    check(linalg.lstsq, *shapes)
+
+
+def test_lstsq_of_deficient_rank():
+    check_values(linalg.lstsq, [np.ones((3, 2)), normal(3)], 1e-12)
+    with pytest.raises(linalg.LinAlgError, match="pinv"):
+        al.jit(lambda a, b: linalg.lstsq(a, b)[0])(np.ones((3, 2)), normal(3))
+
+
+@pytest.mark.parametrize("name", ["inv", "pinv", "det", "slogdet", "cholesky", "eigh", "svd", "qr"])
+@pytest.mark.parametrize("shape", [(0, 0), (0, 2, 2)])
+def test_empty_matrices(name, shape):
+    check(getattr(linalg, name), shape)
 
 
 @pytest.mark.parametrize("order", [None, 0, 1, -1, 2, 3, 0.5, np.inf, -np.inf])
@@ -80,6 +92,12 @@ def test_norms_at_the_origin(shape, order):
     check_gradient(lambda x: linalg.norm(x, order) + linalg.norm(x, order) ** 2, np.zeros(shape), 0)
     for wrap in (lambda f: f, al.jit):
         assert np.isnan(hessian(lambda x: linalg.norm(x, order) ** 2, np.zeros(shape), wrap).diagonal()).all()
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("scale", [1e-200, 1e-160, 1e200])
+def test_the_gradient_of_a_norm_at_any_scale(scale):
+    check_gradient(linalg.norm, [3 * scale, 4 * scale], [0.6, 0.8])
 
 
 def leibniz(a):
@@ -150,9 +168,10 @@ def test_arbitrary_vectors_give_nan_and_no_wrong_number(function, a):
         assert np.isnan(run(a)[1, 0])
 
 
-def test_pinv_of_deficient_rank():
+@pytest.mark.parametrize("cutoff", [None, 1e-5])
+def test_pinv_of_deficient_rank(cutoff):
     def function(a):
-        return np.sum(linalg.pinv(a[:, None] * np.array([1.0, 2, 4])) * normal(3, 4))
+        return np.sum(linalg.pinv(a[:, None] * np.array([1.0, 2, 4]), cutoff) * normal(3, 4))
 
     assert_allclose(al.grad(function)(normal(4)), central_differences(function, [normal(4)])[0], atol=1e-7)
 
