@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .op import NUMPY, Array, Op, Operand, as_operand
-from .ops import activations, constants, elementwise, indexing, linalg
+from .ops import activations, constants, elementwise, indexing, linalg, ufuncs
 
 
 def _operator(op: Op) -> Callable[[Any, Any], Any]:
@@ -72,7 +72,9 @@ class ArrayLike(Operand):
     )
     __truediv__, __rtruediv__ = _operator(elementwise.divide), _reflected(elementwise.divide)
     __itruediv__ = _in_place(elementwise.divide)
-    __floordiv__, __rfloordiv__ = _operator(constants.floor_divide), _reflected(constants.floor_divide)
+    __floordiv__, __rfloordiv__ = _operator(ufuncs.floor_divide), _reflected(ufuncs.floor_divide)
+    __ifloordiv__ = _in_place(ufuncs.floor_divide)
+    __mod__, __rmod__, __imod__ = (make(ufuncs.remainder) for make in (_operator, _reflected, _in_place))
     __lt__, __le__ = _operator(constants.less), _operator(constants.less_equal)
     __gt__, __ge__ = _operator(constants.greater), _operator(constants.greater_equal)
     __eq__, __ne__ = _equality(constants.equal), _equality(constants.not_equal)
@@ -87,6 +89,11 @@ class ArrayLike(Operand):
     sum, mean, max, min, any, all = map(_method, (np.sum, np.mean, np.max, np.min, np.any, np.all))
     argmax, argmin, nonzero = map(_method, (np.argmax, np.argmin, np.nonzero))
     ravel, squeeze, swapaxes = map(_method, (np.ravel, np.squeeze, np.swapaxes))
+    prod, var, std, cumsum, cumprod = map(_method, (np.prod, np.var, np.std, np.cumsum, np.cumprod))
+    dot, trace, diagonal, take, repeat = map(_method, (np.dot, np.trace, np.diagonal, np.take, np.repeat))
+    clip, round, conj, conjugate = map(_method, (np.clip, np.round, np.conjugate, np.conjugate))
+    argsort, argpartition, searchsorted = map(_method, (np.argsort, np.argpartition, np.searchsorted))
+    sin, cos = map(_method, (np.sin, np.cos))
     astype, copy = map(_method, (np.astype, np.copy))
     exp, log, sqrt, tanh, abs = map(_method, (np.exp, np.log, np.sqrt, np.tanh, np.absolute))
     relu, sigmoid, softplus = map(_method, (activations.relu, activations.sigmoid, activations.softplus))
@@ -116,6 +123,10 @@ class ArrayLike(Operand):
     def real(self) -> Self:
         return self
 
+    @property
+    def imag(self) -> Any:
+        return NUMPY[np.imag](self)
+
     def reshape(self, *shape: Any, order: str = "C") -> Any:
         return NUMPY[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)
 
@@ -124,6 +135,24 @@ class ArrayLike(Operand):
 
     def flatten(self, order: str = "C") -> Any:
         return self.ravel(order).copy()
+
+    def compress(self, condition: Any, axis: int | None = None) -> Any:
+        return NUMPY[np.compress](condition, self, axis)
+
+    def sort(self, axis: int = -1, **options: Any) -> None:
+        self[...] = NUMPY[np.sort](self, axis, **options)  # type: ignore[index]
+
+    def fill(self, value: Any) -> None:
+        self[...] = value  # type: ignore[index]
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return self.__rfloordiv__(other), self.__rmod__(other)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return self.round(ndigits or 0)
 
     def __getitem__(self, key: Any) -> Any:
         return indexing.index(self, *indexing.split_key(key))

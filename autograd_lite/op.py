@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
@@ -97,7 +98,26 @@ class Operand:
             return self._unsupported(f"{function.__module__}.{function.__name__}", function, args, kwargs)
         if kwargs.pop("out", None) is not None:
             raise TypeError(f"{function.__name__}(out=...) is not supported. Assign its result instead.")
-        return ours(*args, **kwargs)
+        try:
+            return ours(*args, **kwargs)
+        except TypeError:
+            if not (extra := _extra_arguments(function, ours, args, kwargs)):
+                raise
+        return self._unsupported(
+            f"{function.__module__}.{function.__name__}({extra})", function, args, kwargs
+        )
+
+
+def _extra_arguments(theirs: Any, ours: Any, args: Any, kwargs: dict[str, Any]) -> str:
+    """The arguments in a call of NumPy's function that our version does not take."""
+    known = inspect.signature(ours).parameters
+    if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in known.values()):
+        return ""
+    positions = sum(p.kind is not p.KEYWORD_ONLY for p in known.values())
+    surplus = list(inspect.signature(theirs).parameters)[positions : len(args)] if args[positions:] else []
+    return ", ".join(
+        [f"{name} by position" for name in surplus] + [f"{k}=" for k in kwargs if k not in known]
+    )
 
 
 _OUT = "{}(out=...), as in `ndarray += tensor` (write `a = a + tensor`, or start from np.zeros_like(tensor)),"

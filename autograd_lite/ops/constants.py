@@ -21,10 +21,9 @@ bitwise_xor = ufunc(np.bitwise_xor, forward=operator.xor)
 invert = ufunc(np.invert, forward=operator.invert)
 left_shift = ufunc(np.left_shift, forward=operator.lshift)
 right_shift = ufunc(np.right_shift, forward=operator.rshift)
-floor_divide = ufunc(np.floor_divide, forward=operator.floordiv)
 for _function in (np.logical_and, np.logical_or, np.logical_xor, np.logical_not):
     ufunc(_function)
-for _test in (np.isnan, np.isinf, np.isfinite, np.signbit, np.sign, np.floor, np.ceil, np.trunc, np.rint):
+for _test in (np.isnan, np.isinf, np.isfinite, np.signbit):
     ufunc(_test)
 
 
@@ -40,9 +39,17 @@ def constant(function: Callable[..., Any]) -> Op:
     return op
 
 
-for _position in (np.argmax, np.argmin, np.nonzero):
-    constant(_position)
+for _question in (
+    *(np.argmax, np.argmin, np.nanargmax, np.nanargmin, np.argsort, np.argpartition),
+    *(np.nonzero, np.flatnonzero, np.argwhere, np.count_nonzero, np.searchsorted, np.digitize),
+    *(np.isclose, np.allclose, np.array_equal, np.array_equiv, np.isin),
+):
+    constant(_question)
 
+implements(np.isposinf)(lambda x: x == np.inf)
+implements(np.isneginf)(lambda x: x == -np.inf)
+implements(np.isrealobj)(lambda x: True)
+implements(np.iscomplexobj)(lambda x: False)
 implements(np.shape)(lambda a: a.shape)
 implements(np.ndim)(lambda a: a.ndim)
 implements(np.size)(lambda a, axis=None: a.size if axis is None else a.shape[axis])

@@ -22,18 +22,22 @@ divide = ufunc(
     np.divide, lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b, forward=operator.truediv
 )
 negative = ufunc(np.negative, lambda g, out, x: -g, forward=operator.neg)
-absolute = ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
+absolute = ufunc(np.absolute, lambda g, out, x: g * sgn(x))
 exp = ufunc(np.exp, lambda g, out, x: g * out)
 log = ufunc(np.log, lambda g, out, x: g / x)
 log1p = ufunc(np.log1p, lambda g, out, x: g / (1 + x))
 sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
 tanh = ufunc(np.tanh, lambda g, out, x: g * (1 - out**2))
 
+# The slope of abs. Its own slope at the kink is NaN: a 0 there would give abs(x) ** 2 no curvature.
+sgn = define("sgn", np.sign, lambda g, out, x: g * (0 / out), kind="elementwise")
+
 
 def _power_base(g: Array, out: Array, x: Array, p: Array) -> Array:
     if type(p) in (int, float):  # a fixed exponent, so this is no branch on a value
         return g * 0 if p == 0 else g * (2 * x) if p == 2 else g * (p * x ** (p - 1))
-    return g * (p * x ** np.where((p == 0) & (x == 0), 1, p - 1.0))  # 0**0 is flat, not 0 times infinity
+    flat = (p == 0) & (x == 0)  # x**0 is flat, not 0 times infinity
+    return g * (p * x ** np.where(flat, 0, p - 1.0))
 
 
 def _power_exponent(g: Array, out: Array, x: Array, p: Array) -> Array:
@@ -89,9 +93,11 @@ identity = define("identity", lambda x: x, lambda g, out, x: g, kind="moves")
 
 
 @implements(np.astype)
-def astype(x: Array, dtype: Any, *, copy: bool = True) -> Array:
+def astype(x: Array, dtype: Any, *, copy: bool = True, casting: Any = "unsafe") -> Array:
     dtype = np.dtype(dtype)
     as_operand(np.empty(0, dtype))  # refuses complex and text
+    if casting != "unsafe" and not np.can_cast(x.dtype, dtype, casting):
+        raise TypeError(f"Cannot turn {x.dtype} into {dtype} with casting={casting!r}.")
     return cast(x, dtype)
 
 

@@ -68,32 +68,84 @@ any_true = reduction("any", _reducer(np.logical_or))
 all_true = reduction("all", _reducer(np.logical_and))
 
 
-def with_dtype(op: Op) -> Callable[..., Array]:
+def _reduce(op: Op, a: Any, axis: Any, dtype: Any, keepdims: bool, where: Any, neutral: Any) -> Array:
+    """`op` with NumPy's arguments. Entries outside `where` are replaced by `neutral`."""
+    a = as_array(a) if dtype is None else astype(as_array(a), dtype)
+    if where is not True:
+        a = np.where(np.broadcast_to(as_array(where), a.shape), a, astype(as_array(neutral), a.dtype))
+    result = op(a, as_axes(axis, a.ndim), bool(keepdims))
+    return result if dtype is None or result.dtype == dtype else astype(result, dtype)
+
+
+def accumulating(op: Op, combine: np.ufunc) -> Callable[..., Array]:
     """`op` with the arguments of `np.sum`."""
 
-    def reduce(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
-        a = as_array(a) if dtype is None else astype(as_array(a), dtype)
-        result = op(a, as_axes(axis, a.ndim), bool(keepdims))
-        return result if dtype is None or result.dtype == dtype else astype(result, dtype)
+    def reduce(
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        *,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Array:
+        result = _reduce(op, a, axis, dtype, keepdims, where, combine.identity)
+        return result if initial is None else combine(result, astype(as_array(initial), result.dtype))
 
     reduce.__qualname__ = op.name
     return reduce
 
 
-def without_dtype(op: Op) -> Callable[..., Array]:
+def _choosing(op: Op, combine: np.ufunc) -> Callable[..., Array]:
     """`op` with the arguments of `np.max`."""
 
-    def reduce(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
+    def reduce(
+        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
+    ) -> Array:
+        if initial is None and where is not True:
+            raise ValueError(f"{op.name}(where=...) needs initial=, in case nothing is selected.")
+        if initial is None:
+            return _reduce(op, a, axis, None, keepdims, True, None)
         a = as_array(a)
-        return op(a, as_axes(axis, a.ndim), bool(keepdims))
+        initial = astype(as_array(initial), a.dtype)
+        if not a.size:
+            return _reduce(total, a, axis, a.dtype, keepdims, True, None) + initial
+        return combine(_reduce(op, a, axis, None, keepdims, where, initial), initial)
 
     reduce.__qualname__ = op.name
     return reduce
 
 
-implements(np.sum)(with_dtype(total))
-implements(np.mean)(with_dtype(mean))
-implements(np.max, np.amax)(without_dtype(largest))
-implements(np.min, np.amin)(without_dtype(smallest))
-implements(np.any)(without_dtype(any_true))
-implements(np.all)(without_dtype(all_true))
+implements(np.sum)(accumulating(total, np.add))
+implements(np.max, np.amax)(_choosing(largest, np.maximum))
+implements(np.min, np.amin)(_choosing(smallest, np.minimum))
+
+
+@implements(np.mean)
+def _average(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Array:
+    if where is True:
+        return _reduce(mean, a, axis, dtype, keepdims, True, None)
+    a = as_array(a)
+    dtype = dtype or (a.dtype if a.dtype.kind == "f" else float)
+    used = np.sum(np.broadcast_to(as_array(where), a.shape), axis, keepdims=keepdims)
+    return astype(_reduce(total, a, axis, np.promote_types(dtype, "f4"), keepdims, where, 0) / used, dtype)[
+        ()
+    ]
+
+
+@implements(np.any)
+def _any(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Array:
+    return _reduce(any_true, a, axis, None, keepdims, where, False)
+
+
+@implements(np.all)
+def _all(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Array:
+    return _reduce(all_true, a, axis, None, keepdims, where, True)
+
+
+def last(x: Array, axes: Axes) -> Array:
+    """`x` with `axes` merged into one, at the end."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    return x.transpose((*kept, *axes)).reshape((*[x.shape[axis] for axis in kept], count(x, axes)))

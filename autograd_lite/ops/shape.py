@@ -39,6 +39,8 @@ fill = define("fill", lambda like, number, shape, dtype: np.full(shape, number, 
 
 @implements(np.reshape)
 def _reshape(a: Array, shape: Any, order: str = "C", *, copy: bool | None = None) -> Array:
+    if copy:
+        return _reshape(a, shape, order).copy()
     if order == "F":
         return reshape(a.T, as_shape(shape)[::-1]).T
     if order != "C":
@@ -72,6 +74,11 @@ def _broadcast_to(array: Array, shape: Any) -> Array:
 def hollow(shape: Shape) -> Array:
     """An array of this shape that takes no memory, for asking NumPy what shape a function gives."""
     return _broadcast(False, shape)
+
+
+def along(x: Array, axis: int, part: Any) -> Array:
+    """`x[part]`, along another axis than the first."""
+    return x[(slice(None),) * normalize_axis_index(axis, x.ndim) + (part,)]
 
 
 @implements(np.expand_dims)
@@ -116,8 +123,10 @@ join = define(
 
 
 @implements(np.concatenate)
-def concatenate(arrays: Any, axis: int | None = 0) -> Array:
+def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Array:
     parts = [as_array(part) for part in arrays]
+    if dtype is not None:
+        parts = [part.astype(dtype, casting="same_kind") for part in parts]
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0
     if any(part.ndim != parts[0].ndim or not part.ndim for part in parts):
@@ -129,11 +138,11 @@ def concatenate(arrays: Any, axis: int | None = 0) -> Array:
 
 
 @implements(np.stack)
-def stack(arrays: Any, axis: int = 0) -> Array:
+def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Array:
     parts = [as_array(as_operand(part)) for part in arrays]
     shapes = {part.shape for part in parts}
     if len(shapes) > 1:
         raise ValueError(f"All arrays to stack must have the same shape, but these have {sorted(shapes)}.")
     shape = list(parts[0].shape)
     shape.insert(axis := normalize_axis_index(axis, len(shape) + 1), 1)
-    return concatenate([reshape(part, tuple(shape)) for part in parts], axis)
+    return concatenate([reshape(part, tuple(shape)) for part in parts], axis, dtype=dtype)

@@ -7,6 +7,7 @@ from scipy import special
 import autograd_lite as al
 from autograd_lite.op import OPS
 from autograd_lite.ops.indexing import split_key
+from tests.engine import linalg_cases
 from tests.engine.strategies import (
     ALIKE,
     ARRAY,
@@ -89,7 +90,40 @@ CASES = {
     "index": case(lambda x, key: x[key], ARRAY, key),
     "scatter": case(scatter, ARRAY, key, reference=add_at),
     "assign": case(assign, ARRAY_AND_NUMBER, key),
+    "sgn": case(OPS["sgn"], reference=np.sign),
+    "root": case(OPS["root"], positive=True, reference=np.sqrt),
+    "round": case(lambda x: x * np.round(x, 1)),
+    "ldexp": case(lambda x: np.ldexp(x, 2)),
+    "arccosh": case(lambda x: np.arccosh(1 + x), positive=True),
+    "heaviside": case(lambda a, b: np.heaviside(np.maximum(a, 0), b), 2),
+    "prod": reduces(np.prod),
+    "cumsum": case(np.cumsum, ARRAY, axis),
+    "cumprod": case(np.cumprod, ARRAY, axis),
+    "sort": case(np.sort, ARRAY, axis),
+    "zeta": case(lambda x: OPS["zeta"](1 + x, 2), positive=True),
 }
+
+
+def named(module, names, inputs=1, scale=1, **options):
+    """Cases for ufuncs that differ only in name. `scale` shrinks the inputs into their domain."""
+
+    def scaled(function):
+        return lambda *xs: function(*(x * scale for x in xs))
+
+    return {name: case(scaled(getattr(module, name)), inputs, **options) for name in names.split()}
+
+
+CASES |= linalg_cases.CASES
+CASES |= named(np, "square reciprocal cbrt exp2 expm1 sin cos arctan sinh cosh arcsinh deg2rad")
+CASES |= named(np, "sign floor ceil trunc rint")
+CASES |= named(np, "rad2deg", scale=0.1)
+CASES |= named(np, "tan arcsin arccos arctanh", scale=0.4)
+CASES |= named(np, "log2 log10", positive=True)
+CASES |= named(np, "arctan2 hypot logaddexp logaddexp2 floor_divide remainder fmod copysign nextafter", 2)
+CASES |= named(special, "expit log_expit erf erfc ndtr log_ndtr")
+CASES |= named(special, "logit erfinv erfcinv ndtri entr", scale=0.4, positive=True)
+CASES |= named(special, "psi gammaln gamma", positive=True)
+CASES |= named(special, "beta betaln xlogy xlog1py rel_entr", 2, positive=True)
 
 
 def central_differences(function, arrays, step=1e-6):
