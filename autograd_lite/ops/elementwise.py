@@ -30,13 +30,15 @@ sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
 tanh = ufunc(np.tanh, lambda g, out, x: g * (1 - out**2))
 
 # The slope of abs. Its own slope at the kink is NaN: a 0 there would give abs(x) ** 2 no curvature.
-sgn = define("sgn", np.sign, lambda g, out, x: g * (0 / out), kind="elementwise")
+sgn: Op = define("sgn", np.sign, lambda g, out, x: g * (0 / out), kind="elementwise")
 
 
 def _power_base(g: Array, out: Array, x: Array, p: Array) -> Array:
     if type(p) in (int, float):  # a fixed exponent, so this is no branch on a value
         return g * 0 if p == 0 else g * (2 * x) if p == 2 else g * (p * x ** (p - 1))
-    flat = (p == 0) & (x == 0)  # x**0 is flat, not 0 times infinity
+    flat = p == 0  # x**0 is flat, not 0 times a power that may overflow
+    if getattr(p, "requires_grad", False):  # but that power is the slope of this rule in p
+        flat = flat & (x == 0)
     return g * (p * x ** np.where(flat, 0, p - 1.0))
 
 

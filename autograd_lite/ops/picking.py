@@ -1,5 +1,6 @@
 """Picking entries by position: take, diagonals, triangles and windows, written with indexing."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -117,8 +118,12 @@ def _fill_diagonal(a: Array, val: Any) -> None:
     a[(steps,) * a.ndim] = _take(val, steps, mode="wrap")
 
 
-implements(np.tril)(lambda m, k=0: np.where(np.tri(*m.shape[-2:], k=k, dtype=bool), m, m.dtype.type(0)))
-implements(np.triu)(lambda m, k=0: np.where(np.tri(*m.shape[-2:], k=k - 1, dtype=bool), m.dtype.type(0), m))
+def _triangle(function: Any, m: Array, k: int = 0) -> Array:
+    return np.where(function(np.ones(m.shape[-2:], bool), k), m, m.dtype.type(0))
+
+
+implements(np.tril)(partial(_triangle, np.tril))
+implements(np.triu)(partial(_triangle, np.triu))
 
 
 @implements(sliding_window_view)

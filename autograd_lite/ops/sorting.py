@@ -10,7 +10,7 @@ from ..op import Array, as_array, define, implements
 from .activations import as_floats
 from .constants import require
 from .elementwise import astype, keep, sgn
-from .indexing import ARRAY, scatter
+from .indexing import ARRAY, index, scatter
 from .reductions import as_axes, last
 
 
@@ -81,7 +81,7 @@ def _quantile(
         place, end = (np.where(known < rows.shape[-1], rows.shape[-1] - 1, x) for x in (place, end))
     below = astype(np.floor(place), int)
     each = np.arange(len(rows))
-    low, high = rows[each, below], rows[each, np.minimum(below + 1, end)]
+    low, high = (index(rows, (ARRAY, ARRAY), each, at) for at in (below, np.minimum(below + 1, end)))
     weight = astype(place - below, dtype or np.result_type(a, q))
     exact = (weight == 0) & ~(np.isfinite(low) & np.isfinite(high))  # 0 times infinity must not count
     result = np.where(exact, low, (1 - weight) * low + weight * keep(high, ~exact))

@@ -63,7 +63,7 @@ implements(np.imag)(lambda val: np.zeros_like(val))
 
 
 def over_length(x: Array, length: Array) -> Array:
-    """`x / length`. At the tip of the cone, where the length is 0, it is 0 with a slope of NaN, as for abs."""
+    """`x / length`. Where the length is 0, it is 0 with a slope of NaN, as for abs."""
     tip = length == 0
     return np.where(tip, sgn(length), x / np.where(tip, 1, length))
 

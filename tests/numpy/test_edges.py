@@ -73,6 +73,7 @@ def test_slopes(wrap, function, x, expected):
         (lambda x: x ** np.arange(4, dtype=np.uint8), 0, 2),
         (lambda x: x ** np.arange(4), 1e-200, 2),
         (lambda x: x ** np.float64(1), 0, 0),
+        (lambda x: x[0] ** x[1], [2, 0], [[0, 0.5], [0.5, np.log(2) ** 2]]),
         (lambda x: abs(x) ** 2, 0, nan),
         (lambda x: np.hypot(x, 0) ** 2, 0, nan),
         (lambda x: np.std(x * np.array([1, -1])) ** 2, 0, nan),

@@ -50,7 +50,8 @@ np.trapezoid(x, dx=0.1, axis=0); np.trapezoid(PLAIN, x[0, :, 0], axis=1); np.tra
 np.gradient(x); np.gradient(x, 0.5, axis=1, edge_order=2)
 np.gradient(PLAIN, x[0, 0].cumsum(), axis=-1, edge_order=2)
 np.add.reduce(x); np.multiply.reduce(x, 1); np.maximum.reduce(x, axis=None); np.logaddexp.reduce(x, -1)
-np.add.accumulate(x); np.multiply.accumulate(x, 2); np.maximum.accumulate(x, -1); np.logaddexp.accumulate(x, 1)
+np.add.accumulate(x); np.multiply.accumulate(x, 2); np.maximum.accumulate(x, -1)
+np.logaddexp.accumulate(x, 1)
 np.subtract.outer(x[0], x[1, 0]); np.hypot.outer([1, 2], x[0])
 np.moveaxis(x, (0, 1), (-1, 0)); np.rollaxis(x, 2); np.matrix_transpose(x); np.atleast_3d(x[0], x[0, 0, 0])
 np.atleast_1d(x[0, 0, 0]); np.atleast_2d(x[0, 0]); np.broadcast_arrays(x[0, 0], x[:, :, :1])
@@ -68,10 +69,13 @@ np.linspace(0, x[0, 0, 0], 5); np.linspace(x[0, 0], x[1], 4, False, True, axis=-
 np.logspace(x[0, 0] / 9, 1, 3, base=2); np.geomspace(x[0, 0], 3, 4)
 x.take([5, 5, -1]); np.take(x, [[7], [-9]], 1, mode="wrap"); np.take(x, 9, -1, mode="clip")
 np.take_along_axis(x, np.argsort(x, 1), 1); np.compress([True, False, True], x, 1); np.extract(MASK, x)
-np.delete(x, [0, 2], -1); np.delete(x, slice(3, 9)); np.insert(x, 1, 5, 1); np.insert(PLAIN, [1, 3], x[0, 0, :2])
-x.diagonal(1, -1, 1); x.trace(); np.trace(x[0].T, -1); np.diag(x[0], 9); np.diag(x[0, 0], -1); np.diagflat(x[0], 1)
+np.delete(x, [0, 2], -1); np.delete(x, slice(3, 9)); np.insert(x, 1, 5, 1)
+np.insert(PLAIN, [1, 3], x[0, 0, :2])
+x.diagonal(1, -1, 1); x.trace(); np.trace(x[0].T, -1); np.diag(x[0], 9); np.diag(x[0, 0], -1)
+np.diagflat(x[0], 1)
 np.tril(x, -1); np.triu(x, 1); np.triu(x[0, 0]); np.apply_along_axis(lambda r: r[:2] * r[2], 1, x)
-sliding_window_view(x, 2, -1); sliding_window_view(x[0], (2, 3))
+np.lib.stride_tricks.sliding_window_view(x, 2, -1)
+np.lib.stride_tricks.sliding_window_view(x[0], (2, 3))
 written(lambda y, z: np.fill_diagonal(y, z[0, :2]))(x); written(lambda y, z: y.sort(0))(x)
 written(lambda y, z: np.put_along_axis(y, np.argmax(z, 1, keepdims=True), z[:, :1], 1))(x)
 """
@@ -79,7 +83,7 @@ every_call = pytest.mark.parametrize("call", CALLS.strip().replace("\n", "; ").s
 
 
 def results(call, x):
-    result = eval(call, globals() | {"x": x})
+    result = eval(call, {"x": x, "np": np, "PLAIN": PLAIN, "MASK": MASK, "holes": holes, "written": written})
     return result if isinstance(result, (list, tuple)) else [result]
 
 
