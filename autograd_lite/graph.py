@@ -17,6 +17,7 @@ from .ops.shape import reshape
 from .selection import Selection
 
 clock = count()
+_order = attrgetter("order")
 
 
 class Node:
@@ -38,14 +39,14 @@ class Node:
 
 def ancestors(*roots: Node, since: int = 0) -> list[Node]:
     """The nodes that `roots` depend on, newest first: each comes before all of its inputs."""
-    nodes = list(dict.fromkeys(roots))
+    nodes = list(set(roots))
     seen: set[Node | None] = {None, *nodes}
     for node in nodes:
         for parent in node.inputs:
             if parent not in seen and parent.order >= since:  # type: ignore[union-attr]
                 seen.add(parent)
                 nodes.append(parent)  # type: ignore[arg-type]
-    nodes.sort(key=attrgetter("order"), reverse=True)
+    nodes.sort(key=_order, reverse=True)
     return nodes
 
 
@@ -65,19 +66,20 @@ def backpropagate(
     """
     mode = MODE.get()
     observe = observe or (mode.watcher and mode.watcher.backward)
-    with np.errstate(all="ignore"):
-        if lift is None and observe is None and mode.recorder is None:
-            # Following selections is slow, and changes nothing unless 0 times infinity made a NaN.
-            found, selects = _walk(nodes, seeds, wanted, None, None, None)
-            if not (selects or masks) or not any(_has_nan(gradient) for gradient in found.values()):
-                return found
-        return _walk(nodes, seeds, wanted, lift, observe, Selection(nodes, seeds, masks or {}))[0]
+    if lift is None and observe is None and mode.recorder is None and not masks:
+        # Following selections is slow, and changes nothing unless 0 times infinity made a NaN.
+        found, selects = _walk(nodes, seeds, wanted, None, None, None)
+        if not selects or not any(map(has_nan, found.values())):
+            return found
+    return _walk(nodes, seeds, wanted, lift, observe, Selection(nodes, seeds, masks or {}))[0]
 
 
-def _has_nan(x: Array) -> bool:
-    return bool(x != x if not x.ndim else np.isnan(np.vdot(x, x)))
+def has_nan(x: Array) -> bool:
+    squares = np.vdot(x, x) if x.ndim else x  # one quick pass, with no temporary
+    return bool(squares != squares)
 
 
+@np.errstate(all="ignore")
 def _walk(
     nodes: list[Node],
     seeds: dict[Node, Array],

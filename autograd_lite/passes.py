@@ -10,10 +10,10 @@ import numpy as np
 
 from . import tree
 from .graph import Node, ancestors, backpropagate, clock
-from .modes import MODE, switched
+from .modes import MODE, Mode
 from .op import Array, as_array
 from .ops.elementwise import astype, identity
-from .tensor import Tensor, track, unwrap
+from .tensor import Tensor, unwrap
 
 Argnums = int | Sequence[int]
 
@@ -22,40 +22,41 @@ class Pass:
     """One forward run of `function`, from which any number of gradients can be pulled back."""
 
     def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any, argnums: Argnums, has_aux: bool):
+        single = type(argnums) is int
         positions = _positions(argnums, len(args))
-        chosen = args[positions[0]] if isinstance(argnums, int) else tuple(args[i] for i in positions)
-        leaves, self.structure = tree.flatten(chosen)
-        mode = MODE.get()
-        self.gives_tensors = any(isinstance(leaf, Tensor) for leaf in leaves) or any(
-            isinstance(leaf, Tensor) and leaf.requires_grad for leaf in tree.flatten((args, kwargs))[0]
+        leaves, self.structure = tree.flatten(
+            args[positions[0]] if single else tuple([args[i] for i in positions])
         )
+        mode = MODE.get()
+        self.gives_tensors = _any_tensor(leaves, args, kwargs)
         # The result must have a graph of its own if somebody may differentiate it in turn.
-        self.builds_graph = mode.tracking and (mode.differentiating or self.gives_tensors)
-        self.start = next(clock)
-        with switched(pauses=(), differentiating=True):
-            variables = [_variable(leaf) for leaf in leaves]
-            self.inputs = [(variable._node, variable.shape, variable.dtype) for variable in variables]
-            fresh = tree.unflatten(self.structure, variables)
-            args = list(args)
-            for position, argument in zip(positions, [fresh] if isinstance(argnums, int) else fresh):
+        self.builds_graph = (mode.differentiating or self.gives_tensors) and mode.tracking
+        start = next(clock)
+        token = MODE.set(Mode((), True, mode.recorder, mode.watcher))
+        try:
+            variables = list(map(_variable, leaves))
+            self.inputs = [(x._node, x._data.shape, x._data.dtype) for x in variables]
+            fresh, args = tree.unflatten(self.structure, variables), list(args)
+            for position, argument in zip(positions, (fresh,) if single else fresh):
                 args[position] = argument
             self.output = function(*args, **kwargs)
+        finally:
+            MODE.reset(token)
         self.aux = None
         if has_aux:
             if not isinstance(self.output, (tuple, list)) or len(self.output) != 2:
                 raise TypeError("With has_aux=True the function must return a pair: (result, anything else).")
             self.output, aux = self.output
             self.aux = tree.map_leaves(lambda x: self.export(x) if isinstance(x, Tensor) else x, aux)
-        outputs, self.output_structure = tree.flatten(self.output)
-        if any(output is None for output in outputs):
-            raise TypeError(
-                "The function returned None, so there is nothing to differentiate. Add a `return`."
-            )
-        self.outputs = [as_array(output) for output in outputs]
-        self.roots = [output._node if isinstance(output, Tensor) else None for output in self.outputs]
-        self.nodes = ancestors(
-            *(root for root in self.roots if root and root.order > self.start), since=self.start
-        )
+        self.outputs, self.output_structure = tree.flatten(self.output)
+        self.roots: list[Node | None] = []  # None for an output that is a constant here
+        for position, output in enumerate(self.outputs):
+            if output is None:
+                raise TypeError("The function returned None, so there is nothing to differentiate.")
+            node = output._node if isinstance(output, Tensor) else None
+            self.roots.append(node if node and node.order > start else None)
+            self.outputs[position] = output if node else as_array(output)
+        self.nodes = ancestors(*filter(None, self.roots), since=start)
         self.wanted = {node for node, _, _ in self.inputs if node}
 
     def pull(self, cotangents: Sequence[Array], masks: Sequence[Array] = ()) -> list[Array]:
@@ -64,9 +65,12 @@ class Pass:
         for root, seed in zip(self.roots, cotangents):
             if root is not None and seed is not None:
                 seeds[root] = seeds[root] + seed if root in seeds else seed
-        selected = {root: mask for root, mask in zip(self.roots, masks) if root and mask is not None}
-        lift = _lift if self.builds_graph else None
-        found = backpropagate(self.nodes, seeds, self.wanted, lift, masks=selected)
+        selected = (
+            {root: x for root, x in zip(self.roots, masks) if root and x is not None} if masks else None
+        )
+        found = backpropagate(
+            self.nodes, seeds, self.wanted, _lift if self.builds_graph else None, None, selected
+        )
         return [
             found[node] if node in found else np.zeros(shape, dtype) for node, shape, dtype in self.inputs
         ]
@@ -75,8 +79,7 @@ class Pass:
         """A result as the caller should get it: arrays in give fresh arrays out."""
         if self.builds_graph and isinstance(x, Tensor):
             return x.copy() if dtype in (None, x.dtype) else astype(x, dtype)
-        x = unwrap(x)
-        x = astype(x, dtype or x.dtype)
+        x = np.array(x, dtype) if type(x) is np.ndarray else astype(unwrap(x), dtype or x.dtype)
         return Tensor(x) if self.gives_tensors else x if x.ndim else x[()]
 
     def as_of_now(self, seeds: list[Array]) -> Pass:
@@ -110,6 +113,8 @@ class Pass:
 
 
 def _positions(argnums: Argnums, count: int) -> list[int]:
+    if type(argnums) is int and 0 <= argnums < count:
+        return [argnums]
     numbers = [argnums] if isinstance(argnums, int) else list(argnums)
     if not all(-count <= number < count for number in numbers):
         raise TypeError(
@@ -122,12 +127,26 @@ def _positions(argnums: Argnums, count: int) -> list[int]:
     return positions
 
 
+def _any_tensor(leaves: list[Any], args: Any, kwargs: Any) -> bool:
+    """Whether a Tensor is differentiated, or one that needs a gradient is among the other arguments."""
+    for leaf in leaves:
+        if isinstance(leaf, Tensor):
+            return True
+    others = tree.flatten([*args, *kwargs.values()])[0] if len(args) > 1 or kwargs else ()
+    return bool([x for x in others if isinstance(x, Tensor) and x.requires_grad])
+
+
 def _variable(leaf: Any) -> Tensor:
     """A fresh node for each input, so that nested derivatives of the same Tensor are not confused."""
-    variable = track(leaf)
-    if not isinstance(leaf, (Tensor, np.ndarray)) and not variable.ndim:
-        variable._data = variable._data[()]  # a number stays a scalar, for speed and for `x += 1`
-    return identity(variable) if variable.is_leaf else variable  # a leaf could not be changed in place
+    if isinstance(leaf, Tensor) and leaf.requires_grad:
+        return identity(leaf)  # type: ignore[no-any-return]
+    if type(leaf) is np.ndarray and leaf.dtype.char in "fd" and MODE.get().recorder is None:
+        data = leaf.astype(leaf.dtype.char)
+    else:
+        data = Tensor(leaf, requires_grad=True)._data
+        if not isinstance(leaf, (Tensor, np.ndarray)) and not data.ndim:
+            data = data[()]  # a number stays a scalar, for speed and for `x += 1`
+    return Tensor._wrap(data, Node(identity, (None,), (data,), data))  # a leaf could not be changed in place
 
 
 def _lift(value: Array, node: Node | None) -> Array:

@@ -15,9 +15,9 @@ from . import tree
 from .arraylike import fit_in_place
 from .exits import Exits
 from .graph import Node, ancestors, backpropagate
-from .modes import MODE, PLAIN
+from .modes import MODE
 from .op import OPS, Array, Op, Operand, as_array, as_operand
-from .ops.elementwise import astype, identity
+from .ops.elementwise import astype
 from .ops.indexing import index, with_item
 from .ops.shape import broadcast, reshape, transpose
 
@@ -75,7 +75,7 @@ class Tensor(Exits):
                 if x._node is not None and len(values) < len(rules) and rules[len(values)] is not None:
                     parent, tracked = x._node, True
                 x = x._read() if x._lent or mode.recorder is not None else x._data
-            elif type(x) is not float and type(x) is not int:
+            elif type(x) not in _NUMBERS:
                 borrows = True
             values.append(x)
             parents.append(parent)
@@ -98,7 +98,8 @@ class Tensor(Exits):
         return result
 
     def _result(self, out: Array, node: Node | None) -> Tensor:
-        result = Tensor._wrap(out, node)
+        result = object.__new__(Tensor)  # `_wrap`, without the call
+        result._data, result._node, result._lent, result._source, result._name = out, node, False, None, None
         if node is not None:
             node.holder = weakref.ref(result)
         return result
@@ -305,6 +306,7 @@ class Tensor(Exits):
             vars(self).update(attributes)
 
 
+_NUMBERS = frozenset((float, int, bool))
 _VIEWS = frozenset((index, reshape, transpose, broadcast))
 _probe = Tensor._wrap(np.zeros(1))
 _ALONE = sys.getrefcount(_probe._data)  # the count for an array that only its Tensor holds
@@ -314,13 +316,6 @@ def unwrap(x: Any) -> Array:
     """The numbers in `x`, to be read only."""
     x = as_array(x)
     return x._read() if isinstance(x, Tensor) else x
-
-
-def track(x: Array) -> Tensor:
-    """A new Tensor for `x` with a node of its own, through which gradients still reach `x`."""
-    if isinstance(x, Tensor) and x.requires_grad:
-        return identity(x)  # type: ignore[no-any-return]
-    return Tensor(x, requires_grad=True)
 
 
 def _copy_borrowed(op: Op, inputs: tuple[Any, ...], values: list[Any]) -> None:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from . import tree
+from .graph import has_nan
+from .modes import MODE
 from .op import Array, as_array
 from .ops.elementwise import astype
 from .passes import Argnums, Pass
@@ -55,12 +57,13 @@ def _gradient(
             f"{type(run.output).__name__}. To return (number, anything else), pass has_aux=True."
         )
     (output,) = run.outputs
-    if output.size != 1:
+    shape, dtype = output.shape, output.dtype
+    if shape and output.size != 1:
         raise TypeError(
             f"grad needs a function that returns one number, but this returned shape {output.shape}. "
             "Sum the result, or use al.jacobian."
         )
-    seed = np.ones(output.shape, output.dtype) if output.ndim else output.dtype.type(1)
+    seed = np.ones(shape, dtype) if shape else dtype.type(1)
     return run, tree.unflatten(run.structure, map(run.export, run.pull([seed])))
 
 
@@ -149,16 +152,26 @@ def _all_pulls(run: Pass, axis: int) -> list[Any]:
     """For each output and input, the gradients of every entry of that output, stacked along `axis`."""
     run.prune()
     blocks = []
-    for position, output in enumerate(run.outputs):
-        pulls = []
-        for entry in range(output.size):
-            chosen = np.zeros(output.shape, bool)
-            chosen.flat[entry] = True
-            masks = [chosen if i == position else None for i in range(len(run.outputs))]
-            pulls.append(run.pull([x if x is None else x.astype(output.dtype) for x in masks], masks))
-        stacks = [np.stack(gradients, axis) for gradients in zip(*pulls)]
+    for position in range(len(run.outputs)):
+        # As in the walk itself, only a NaN shows that it matters which entry was chosen.
+        is_plain = not run.builds_graph and MODE.get().recorder is None
+        stacks = _pull_each_entry(run, position, axis, masked=not is_plain)
+        if is_plain and any(map(has_nan, stacks)):
+            stacks = _pull_each_entry(run, position, axis, masked=True)
         blocks.append(stacks or [np.zeros(0) for _ in run.inputs])
     return blocks
+
+
+def _pull_each_entry(run: Pass, position: int, axis: int, masked: bool) -> list[Array]:
+    shape, dtype = run.outputs[position].shape, run.outputs[position].dtype
+    seeds: list[Array] = [None] * len(run.outputs)
+    pulls = []
+    for entry in range(math.prod(shape)):
+        seeds[position] = seed = np.zeros(shape, dtype)
+        seed.flat[entry] = 1
+        pulls.append(run.pull(seeds, [None if x is None else x != 0 for x in seeds] if masked else ()))
+    stacks = [as_array(gradients) for gradients in zip(*pulls)]
+    return [x.transpose(*range(1, x.ndim), 0) for x in stacks] if axis else stacks
 
 
 def hessian(function: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:

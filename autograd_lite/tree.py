@@ -39,7 +39,7 @@ def flatten_like(tree: Any, structure: Structure) -> list[Any] | None:
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
-    return _put_together(structure, iter(leaves))
+    return next(iter(leaves)) if structure is None else _put_together(structure, iter(leaves))
 
 
 def _put_together(structure: Structure, leaves: Iterator[Any]) -> Any:
