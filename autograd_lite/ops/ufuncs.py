@@ -56,6 +56,8 @@ implements(np.fabs)(lambda x: absolute(astype(x, np.promote_types(x.dtype, np.fl
 implements(np.float_power)(lambda x, p: power(astype(x, np.result_type(x, np.float64)), p))
 implements(np.conjugate)(copy)
 implements(np.real)(lambda val: val)
+implements(np.real_if_close)(lambda a, tol=100: a)
+implements(np.angle)(lambda z, deg=False: np.arctan2(0, z) * (180 / math.pi if deg else 1))
 implements(np.imag)(lambda val: np.zeros_like(val))
 
 

@@ -31,6 +31,7 @@ np.fabs(x - 1); np.float_power(x, 2); np.radians(x); np.degrees(x / 50); x.conj(
 np.fmax(holes(x), x[0, 0, 0] / 2); np.fmin(1, holes(x)); np.nan_to_num(holes(x), nan=2); np.sinc(x - 1)
 np.clip(x, 0.5, 1.5); x.clip(max=1); np.clip(PLAIN, x[0] / 2, x[1, 0] + 1); PLAIN.clip(0, x)
 np.select([x > 1.5, x > 1], [x, 2 * x], -1); np.select([MASK], [PLAIN], 0) * x
+np.real_if_close(x); np.angle(x - 1) * x
 x % 0.7; 2 % x; divmod(x, 0.7); divmod(2, x); np.divmod(x, 0.7); np.modf(x); np.fix(x) * x; x.round(1) * x
 np.sum(x, 1, where=MASK, initial=2); np.mean(x, (0, 2), where=MASK); np.prod(x, -1, where=MASK, initial=2)
 np.max(x, 1, where=MASK, initial=1); np.min(x[:0], 0, initial=1) + x[0]; np.ptp(x, (0, -1), keepdims=True)
