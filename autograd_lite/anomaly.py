@@ -7,7 +7,6 @@ and reported only once it reaches a result or a leaf's gradient.
 from __future__ import annotations
 
 import linecache
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .graph import Node, clock
-from .modes import switched
+from .modes import switched, users_place
 from .op import Array, Op
 from .tensor import unwrap
 
@@ -66,7 +65,7 @@ class Watcher:
         return min([*(origin for _, origin in self.unused.values()), *self.gradients.values()], default=None)
 
     def forward(self, op: Op, values: list[Any], out: Array, node: Node | None) -> None:
-        line = _users_line()
+        line = users_place()
         if node is not None:
             node.notes = (node.notes or {}) | {"line": line}
         origins = [self._use(value) for value in values]
@@ -153,10 +152,3 @@ def _reach(op: Op, position: int, source: Array, bad: Array, out: Array, values:
 
 def _is_float(x: Any) -> bool:
     return isinstance(x, (float, np.floating)) or (isinstance(x, np.ndarray) and x.dtype.kind == "f")
-
-
-def _users_line() -> tuple[str, int]:
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("autograd_lite.", "numpy.")):
-        frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno

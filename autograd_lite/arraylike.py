@@ -10,13 +10,22 @@ import numpy as np
 from .op import NUMPY, Array, Op, Operand, as_operand
 from .ops import activations, constants, elementwise, indexing, linalg, ufuncs
 
+_NUMBERS = (float, int)
+
 
 def _operator(op: Op) -> Callable[[Any, Any], Any]:
-    return lambda self, other: op(self, as_operand(other))
+    def method(self: Any, other: Any) -> Any:
+        if type(other) in _NUMBERS or type(other) is type(self):  # there is no choice of who handles it
+            return self._apply(op, (self, other))
+        return op(self, as_operand(other))
+
+    return method
 
 
 def _reflected(op: Op) -> Callable[[Any, Any], Any]:
-    return lambda self, other: op(as_operand(other), self)
+    return lambda self, other: (
+        self._apply(op, (other, self)) if type(other) in _NUMBERS else op(as_operand(other), self)
+    )
 
 
 def _in_place(op: Op) -> Callable[[Any, Any], Any]:

@@ -88,7 +88,7 @@ def _walk(
     observe: Callable[[Node, int, Array, Array], None] | None,
     selection: Selection | None,
 ) -> tuple[dict[Node, Array], bool]:
-    pending: dict[Node | None, Array] = dict.fromkeys(nodes) | seeds  # type: ignore[assignment]
+    pending: dict[Any, Array] = dict.fromkeys(nodes) | seeds
     found = {}
     private: dict[Node | None, Array] = {}  # sums that this walk made, and so may add to in place
     selects = False

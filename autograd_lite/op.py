@@ -148,8 +148,7 @@ def as_operand(x: Any) -> Array:
 
 def as_array(x: Any) -> Array:
     """Like `as_operand`, but the result always has a `.shape` and a `.dtype`."""
-    x = as_operand(x)
-    return x if isinstance(x, Operand) else np.asarray(x)
+    return x if isinstance(x, Operand) or isinstance(x := as_operand(x), Operand) else np.asarray(x)
 
 
 def holds_operand(items: list[Any] | tuple[Any, ...]) -> bool:

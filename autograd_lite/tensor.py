@@ -320,11 +320,12 @@ def unwrap(x: Any) -> Array:
 
 def _copy_borrowed(op: Op, inputs: tuple[Any, ...], values: list[Any]) -> None:
     """Copy the arrays that no Tensor protects: their owner may refill them before the backward pass."""
+    is_users = OPS.get(op.name) is not op  # which may be handed arrays of any kind, at any depth
     for position, x in enumerate(inputs):
         if type(x) is np.ndarray:
             values[position] = x.copy("K")
-        elif not isinstance(x, Operand) and x is not None and OPS.get(op.name) is not op:
-            values[position] = tree.map_leaves(_snapshot, x)  # a user's operation may be handed anything
+        elif is_users and x is not None and not isinstance(x, Operand):
+            values[position] = tree.map_leaves(_snapshot, x)
 
 
 def _snapshot(x: Any) -> Any:

@@ -53,6 +53,7 @@ class Guards:
         self._mentioned: set[str] = set()
         self._everything = False
         self._waiting: defaultdict[str, list[Callable[[], None]]] = defaultdict(list)
+        self._unnamed: defaultdict[str, list[tuple[Any, str]]] = defaultdict(list)
         # An argument is spelled as one, not held, so that its cache entry can go when it does.
         self._spelling = {id(x): f"leaves[{position}]" for position, x in arguments.items()}
         self._queue = deque([(function, getattr(function, "__name__", "the function"))])
@@ -103,9 +104,14 @@ class Guards:
         else:
             self._waiting[name].append(functools.partial(action, *arguments))
 
+    def _when_named(self, name: str, entry: tuple[Any, str]) -> None:
+        """Like `_when_mentioned`, but a `getattr` somewhere is no reason to explore a whole library."""
+        (self._queue if name in self._mentioned else self._unnamed[name]).append(entry)
+
     def _mention(self, names: Set[str], everything: bool) -> None:
         self._mentioned |= names
         self._everything |= everything
+        self._queue += [entry for name in sorted(names) for entry in self._unnamed.pop(name, ())]
         for name in list(self._waiting) if self._everything else sorted(names):
             for action in self._waiting.pop(name, ()):
                 action()
@@ -182,8 +188,8 @@ class Guards:
             if not (_is_library(module) or _is_ours(module)):
                 if not name.startswith("__"):
                     self._when_mentioned(name, self._global, vars(module), name, f"{path}.{name}")
-            elif module.__name__ in _LEAD_ON and not self._everything:
-                self._when_mentioned(name, self._queue.append, (value, f"{path}.{name}"))
+            elif module.__name__ in _LEAD_ON:
+                self._when_named(name, (value, f"{path}.{name}"))
 
     def _class(self, kind: type, path: str, constructed: bool) -> None:
         for base in kind.__mro__:

@@ -7,6 +7,7 @@ outputs. Those writes are only noted here, so a recording changes nothing, even 
 from __future__ import annotations
 
 import hashlib
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -152,19 +153,19 @@ class Recorder:
 
     def fingerprint(self, inputs: list[Var], outputs: list[Any]) -> bytes:
         """Equal for two recordings that do the same thing."""
-        numbers = {var: number for number, var in enumerate(inputs)}
-        digest = hashlib.blake2b()
+        names: dict[Var, Any] = {var: number for number, var in enumerate(inputs)}
+        names |= {out: -number for number, (_, _, out) in enumerate(self.tape, 1)}
 
         def describe(x: Any) -> Any:
             if type(x) is not Var:
                 return getattr(x, "__qualname__", type(x)) if callable(x) else x
-            if x.constant is not None and x not in numbers:
-                digest.update(np.ascontiguousarray(_compact(np.asarray(x.constant))).data)
-            return numbers.setdefault(x, len(numbers))
+            if x not in names:  # a constant
+                numbers = np.ascontiguousarray(_compact(np.asarray(x.constant)))
+                names[x] = x.shape, x.dtype.char, zlib.crc32(numbers.data)
+            return names[x]
 
-        lines = [(op.name, *map(describe, inputs), describe(out)) for op, inputs, out in self.tape]
-        digest.update(repr((lines, [describe(x) for x in outputs])).encode())
-        return digest.digest()
+        lines = [(op.name, *map(describe, inputs)) for op, inputs, _ in self.tape]
+        return hashlib.blake2b(repr((lines, [describe(x) for x in outputs])).encode()).digest()
 
 
 def _check_shape_is_fixed(op: Op, inputs: list[Any], out: Array) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from ..arraylike import ArrayLike, fit_in_place
+from ..modes import users_place
 from ..op import Array, Op
 from ..ops.elementwise import cast
 from ..ops.indexing import index, with_item
@@ -26,11 +26,7 @@ class JitError(TypeError):
 
 
 def users_line() -> str:
-    """The innermost line on the stack that is not ours or NumPy's."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("autograd_lite.", "numpy.")):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}, line {frame.f_lineno}"
+    return "{}, line {}".format(*users_place())
 
 
 class Var:

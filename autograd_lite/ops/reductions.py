@@ -35,7 +35,34 @@ def unsqueeze(reduced: Array, x: Array, axes: Axes) -> Array:
 
 
 def _reducer(function: Any) -> Callable[[Array, Axes, bool], Array]:
-    return lambda x, axes, keepdims: function.reduce(x, axes, None, None, keepdims)
+    def reduce(x: Array, axes: Axes, keepdims: bool) -> Array:
+        if type(x) is not np.ndarray or x.size < 512 or not _has_short_rows(x, axes):
+            return function.reduce(x, axes, None, None, keepdims)
+        # NumPy starts a loop for each short row, which costs far more than the arithmetic.
+        first, last = axes[0], axes[-1] + 1
+        stack = x.reshape(math.prod(x.shape[:first]), count(x, axes), -1)
+        if function is np.add:
+            ones = np.ones(stack.shape[1], x.dtype)
+            result = stack[:, :, 0] @ ones if stack.shape[2] == 1 else ones @ stack
+        else:
+            turned = stack.transpose(1, 0, 2) if stack.shape[1] < _SHORT else stack.transpose(0, 2, 1)
+            result = function.reduce(turned.copy(), 0 if stack.shape[1] < _SHORT else 2)
+        return result.reshape(x.shape[:first] + (1,) * (keepdims and last - first) + x.shape[last:])
+
+    return reduce
+
+
+_SHORT = 48
+
+
+def _has_short_rows(x: Array, axes: Axes) -> bool:
+    """Whether `x` is floats in C order, reduced over adjacent axes, and NumPy's inner loop would be short."""
+    if not 0 < len(axes) < x.ndim or axes[-1] - axes[0] >= len(axes):
+        return False
+    inner = math.prod(x.shape[axes[-1] + 1 :])
+    return bool(
+        x.dtype.char in "fd" and x.flags.c_contiguous and (inner if inner > 1 else count(x, axes)) < _SHORT
+    )
 
 
 def reduction(name: str, forward: Callable[..., Array], *rule: Rule, **traits: Any) -> Op:

@@ -18,8 +18,8 @@ def as_shape(shape: Any) -> Shape:
 
 
 def _broadcast(x: Array, shape: Shape) -> Array:
-    if type(x) is not np.ndarray:  # a number: np.broadcast_to would take ten times as long
-        x = np.asarray(x)
+    if type(x) is not np.ndarray or not x.ndim:  # a number: np.broadcast_to would take ten times as long
+        x = np.array(x)
         return np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))
     return np.broadcast_to(x, shape)
 
