@@ -32,7 +32,7 @@ def autograd_lite(work: Workload, compiled: bool) -> Step:
     model = nn.MLP(work.sizes, work.activation, dtype=work.dtype)
     for layer, (weight, bias) in zip(model[::2], work.weights()):
         layer.weight.data, layer.bias.data = weight, bias
-    optimizer = getattr(nn, work.optimizer)(model.parameters(), lr=work.lr)
+    optimizer = getattr(nn, work.optimizer)(model.parameters(), lr=work.lr, **work.settings())
 
     def step(X: Any, y: Any) -> Any:
         optimizer.zero_grad()
@@ -50,7 +50,7 @@ def jax_jit(work: Workload) -> Step:
     import optax
 
     jax.config.update("jax_enable_x64", work.dtype == "float64")
-    optimizer = getattr(optax, work.optimizer.lower())(work.lr)
+    optimizer = getattr(optax, work.optimizer.lower())(work.lr, **work.settings())
 
     def cost(layers: Any, X: Any, y: Any) -> Any:
         scores = _scores(layers, X, getattr(jax.nn, work.activation))
@@ -77,14 +77,24 @@ def pytorch(work: Workload, compiled: bool) -> Step:
     import torch
 
     torch.set_flush_denormal(True)  # or a long run on one batch would slow it down
+    activations = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh, "sigmoid": torch.nn.Sigmoid}
     layers: list[Any] = []
     for weight, bias in work.weights():
         layer = torch.nn.Linear(*weight.shape[::-1])
         layer.weight.data, layer.bias.data = torch.tensor(weight), torch.tensor(bias)
-        layers += [layer, {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[work.activation]()]
+        layers += [layer, activations[work.activation]()]
     model = torch.nn.Sequential(*layers[:-1])
     # The fused update is PyTorch's fastest on a CPU, and has nothing left to compile.
-    optimizer = getattr(torch.optim, work.optimizer)(model.parameters(), lr=work.lr, fused=True)
+    optimizer = getattr(torch.optim, work.optimizer)(
+        model.parameters(), lr=work.lr, fused=True, **work.settings()
+    )
+    for p in model.parameters():  # a step that moves nothing: the others make their state in set-up too
+        p.grad = torch.zeros_like(p)
+    optimizer.step()
+    optimizer.zero_grad()
+    for state in optimizer.state.values():
+        for tensor in state.values():
+            tensor.zero_()
     X, y = map(torch.tensor, work.data())
 
     def cost(X: Any, y: Any) -> Any:
@@ -105,10 +115,11 @@ def pytorch(work: Workload, compiled: bool) -> Step:
 def hips_autograd(work: Workload) -> Step:
     import autograd
     import autograd.numpy as anp
+    from autograd.scipy.special import expit
 
     X, y = work.data()
     one_hot = np.eye(work.sizes[-1], dtype=work.dtype)[y]
-    activation = {"relu": lambda x: anp.maximum(x, 0), "tanh": anp.tanh}[work.activation]
+    activation = {"relu": lambda x: anp.maximum(x, 0), "tanh": anp.tanh, "sigmoid": expit}[work.activation]
 
     @autograd.value_and_grad
     def cost(params: list[Any]) -> Any:
@@ -129,6 +140,10 @@ def hips_autograd(work: Workload) -> Step:
                 m += 0.1 * (g - m)
                 v += 0.001 * (g * g - v)
                 g = m / (1 - 0.9**steps) / (np.sqrt(v / (1 - 0.999**steps)) + 1e-8)
+            elif work.momentum:
+                m *= work.momentum
+                m += g
+                g = m
             p -= work.lr * g
         return loss
 

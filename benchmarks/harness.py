@@ -1,11 +1,13 @@
 """What the benchmark scripts share: a process for each measurement, a timer, and Markdown tables."""
 
+import ctypes
+import gc
 import multiprocessing
 import statistics
-import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -42,11 +44,18 @@ def best_time(call: Callable[[], Any], seconds: float, wait: Callable[[Any], Any
     return min(times)
 
 
-def peak_megabytes() -> float:
-    """The most memory that this process has held, imports included. Not available on Windows."""
-    import resource
+def peak_megabytes(call: Callable[[], Any]) -> float:
+    """How far the process's resident memory rises above its present level during `call()`. Linux only."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would be reused unseen
+    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
+    before = _peak_kilobytes()
+    call()
+    return (_peak_kilobytes() - before) / 2**10
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+def _peak_kilobytes() -> int:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 def number(x: float) -> str:

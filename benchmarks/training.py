@@ -5,12 +5,13 @@ Needs the `bench` extra. Prints Markdown, and fails if the engines' losses disag
 
 import argparse
 import sys
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from engines import ENGINES, PEERS
 from harness import best_time, in_own_process, peak_megabytes, table, timed
-from workloads import WORKLOADS, Workload
+from workloads import SETS, WORKLOADS, Workload
 
 CHECKED_STEPS = 4
 
@@ -19,16 +20,23 @@ class Measurement(NamedTuple):
     losses: list[float]
     first_call: float  # seconds
     step: float  # microseconds
-    memory: float | None  # megabytes
 
 
-def measure(engine: str, work: Workload, seconds: float, memory: bool) -> Measurement:
+def measure(engine: str, work: Workload, seconds: float) -> Measurement:
     """Run one engine on one workload. Reading a loss with `.item()` waits for JAX to finish."""
     step = ENGINES[engine](work)
     first, first_call = timed(lambda: step().item())
     losses = [first, *(step().item() for _ in range(CHECKED_STEPS - 1))]
     best = best_time(step, seconds, wait=lambda loss: loss.item())
-    return Measurement(losses, first_call, best * 1e6, peak_megabytes() if memory else None)
+    return Measurement(losses, first_call, best * 1e6)
+
+
+def measure_memory(engine: str, work: Workload) -> float:
+    """The megabytes that training takes on top of the imports, the data, the model and the optimiser."""
+    # A miniature goes first, to load whatever the engine loads on first use, such as its compiler.
+    ENGINES[engine](replace(work, sizes=(3,) * len(work.sizes), batch=4))().item()
+    step = ENGINES[engine](work)
+    return peak_megabytes(lambda: [step().item() for _ in range(CHECKED_STEPS)])
 
 
 def disagreements(name: str, row: dict[str, Measurement]) -> list[str]:
@@ -49,7 +57,7 @@ def speedups(times: dict[str, float], ours: str) -> dict[str, float]:
     return {**ratios, "fastest peer": min(peers)} if peers else ratios
 
 
-def report(results: dict[str, dict[str, Measurement]], engines: list[str], memory: bool) -> None:
+def report(results: dict[str, dict[str, Measurement]], engines: list[str]) -> None:
     """Print the tables."""
 
     def figures(field: str) -> dict[str, dict[str, float]]:
@@ -61,26 +69,30 @@ def report(results: dict[str, dict[str, Measurement]], engines: list[str], memor
             ratios = {name: speedups(times, ours) for name, times in figures("step").items()}
             print(table(f"Times as long as autograd-lite {ours}", ratios, geometric_mean=True))
     print(table("Seconds for the first call", figures("first_call")))
-    if memory:
-        print(table("Peak megabytes, imports included", figures("memory")))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--set", choices=SETS, default="main", help="which set of workloads to run")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="run these in place of a set")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     parser.add_argument("--skip", nargs="+", choices=ENGINES, default=[], help="torch.compile takes longest")
     parser.add_argument("--seconds", type=float, default=0.5, help="how long to time each engine's step")
-    parser.add_argument("--memory", action="store_true", help="also report peak memory")
+    parser.add_argument("--memory", action="store_true", help="also report peak memory (Linux only)")
     args = parser.parse_args()
     engines = [engine for engine in args.engines if engine not in args.skip]
 
-    results: dict[str, dict[str, Measurement]] = {name: {} for name in args.workloads}
+    results: dict[str, dict[str, Measurement]] = {name: {} for name in args.workloads or SETS[args.set]}
     for name, row in results.items():
         for engine in engines:
-            row[engine] = in_own_process(measure, engine, WORKLOADS[name], args.seconds, args.memory)
+            row[engine] = in_own_process(measure, engine, WORKLOADS[name], args.seconds)
             print(f"{name}, {engine}: {row[engine].step:,.1f} us", file=sys.stderr)
-    report(results, engines, args.memory)
+    report(results, engines)
+    if args.memory:
+        peaks = {
+            name: {e: in_own_process(measure_memory, e, WORKLOADS[name]) for e in engines} for name in results
+        }
+        print(table("Peak megabytes of a step, above the level after set-up", peaks))
     if faults := [fault for name, row in results.items() for fault in disagreements(name, row)]:
         sys.exit("\n".join(faults))
     if len(set(engines) - {"matmuls"}) > 1:
