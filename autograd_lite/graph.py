@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container
+from functools import lru_cache
 from itertools import count
 from operator import attrgetter
 from typing import Any
@@ -13,7 +14,7 @@ from .modes import MODE
 from .op import Array, Op, Operand
 from .ops.elementwise import cast
 from .ops.reductions import total
-from .ops.shape import reshape
+from .ops.shape import Shape, reshape
 from .selection import Selection
 
 clock = count()
@@ -143,9 +144,7 @@ def conform(gradient: Array, value: Array, op: Op) -> Array:
         gradient = np.asarray(gradient)
     have, want = gradient.shape, value.shape
     if have != want:
-        padded = (1,) * (len(have) - len(want)) + want
-        axes = tuple([axis for axis, (n, m) in enumerate(zip(have, padded)) if n != m])
-        if len(padded) != len(have) or any(padded[axis] != 1 for axis in axes):
+        if (axes := _stretched_axes(have, want)) is None:
             raise ValueError(
                 f"The rule of {op.name} gave a gradient of shape {have} for an input of shape {want}. "
                 "A rule must return `g` times the derivative, in the shape of that input."
@@ -154,3 +153,11 @@ def conform(gradient: Array, value: Array, op: Op) -> Array:
         if gradient.shape != want:
             gradient = reshape(gradient, want)
     return gradient if gradient.dtype == value.dtype else cast(gradient, value.dtype)
+
+
+@lru_cache(256)
+def _stretched_axes(have: Shape, want: Shape) -> Shape | None:
+    """The axes along which `want` was broadcast to `have`, or None if it cannot have been."""
+    padded = (1,) * (len(have) - len(want)) + want
+    axes = tuple(axis for axis, (n, m) in enumerate(zip(have, padded)) if n != m)
+    return axes if len(padded) == len(have) and all(padded[axis] == 1 for axis in axes) else None

@@ -129,6 +129,8 @@ class Tensor(Exits):
         deque(map(setattr if recorder is None else recorder.write, found, repeat("grad"), found.values()), 0)
 
     def _seed(self, seed: Any) -> Array:
+        if seed is None and not self.shape:
+            return self.dtype.type(1)
         if seed is None and self.size != 1:
             raise ValueError(
                 f"backward() needs a single number, but this Tensor has shape {self.shape}. "

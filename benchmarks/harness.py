@@ -44,18 +44,17 @@ def best_time(call: Callable[[], Any], seconds: float, wait: Callable[[Any], Any
     return min(times)
 
 
-def peak_megabytes(call: Callable[[], Any]) -> float:
-    """How far the process's resident memory rises above its present level during `call()`. Linux only."""
+def reset_peak() -> float:
+    """Forget the peak of memory so far, and give the megabytes that are in use now. Linux only."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would be reused unseen
-    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-    before = _peak_kilobytes()
-    call()
-    return (_peak_kilobytes() - before) / 2**10
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak_megabytes()
 
 
-def _peak_kilobytes() -> int:
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+def peak_megabytes() -> float:
+    """The most memory that this process has held since `reset_peak`."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
 
 
 def number(x: float) -> str:

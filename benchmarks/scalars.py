@@ -22,6 +22,7 @@ SIZES = (2, 16, 16, 1)
 class Measurement(NamedTuple):
     results: list[float]  # every loss, then the final parameters
     first_call: float  # seconds
+    second_call: float  # seconds: the first to meet gradients left by an earlier step
     step: float  # seconds
 
 
@@ -75,14 +76,14 @@ def measure(engine: str, steps: int) -> Measurement:
         step, params = training(al.Value)
         if engine == "compiled":
             step = al.jit(step)
-    losses, times = zip(*(timed(lambda: step().data) for _ in range(1 + steps)))
-    return Measurement([*losses, *(p.data for p in params)], times[0], statistics.mean(times[1:]))
+    losses, times = zip(*(timed(lambda: step().data) for _ in range(2 + steps)))
+    return Measurement([*losses, *(p.data for p in params)], times[0], times[1], statistics.mean(times[2:]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
-    parser.add_argument("--steps", type=int, default=8, help="how many steps to time after the first")
+    parser.add_argument("--steps", type=int, default=8, help="how many steps to time after the first two")
     args = parser.parse_args()
     row = {engine: in_own_process(measure, engine, args.steps) for engine in args.engines}
     first = args.engines[0]
@@ -90,13 +91,14 @@ def main() -> None:
         "milliseconds per step": {engine: found.step * 1e3 for engine, found in row.items()},
         f"times as fast as {first}": {engine: row[first].step / found.step for engine, found in row.items()},
         "seconds for the first call": {engine: found.first_call for engine, found in row.items()},
+        "seconds for the second call": {engine: found.second_call for engine, found in row.items()},
     }
     print(table("A network of single numbers", figures))
     for engine, found in row.items():
         if not np.allclose(found.results, row[first].results, rtol=1e-9, atol=1e-12):
             sys.exit(f"{engine} and {first} gave different losses or parameters.")
     if len(row) > 1:
-        print(f"The engines' losses and parameters agree over {1 + args.steps} steps.")
+        print(f"The engines' losses and parameters agree over {2 + args.steps} steps.")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from engines import ENGINES, PEERS
-from harness import best_time, in_own_process, peak_megabytes, table, timed
+from harness import best_time, in_own_process, peak_megabytes, reset_peak, table, timed
 from workloads import SETS, WORKLOADS, Workload
 
 CHECKED_STEPS = 4
@@ -31,12 +31,18 @@ def measure(engine: str, work: Workload, seconds: float) -> Measurement:
     return Measurement(losses, first_call, best * 1e6)
 
 
-def measure_memory(engine: str, work: Workload) -> float:
-    """The megabytes that training takes on top of the imports, the data, the model and the optimiser."""
+def measure_memory(engine: str, work: Workload) -> tuple[float, float]:
+    """Megabytes on top of the imports, data, model and optimiser: in the first steps, and in later ones."""
     # A miniature goes first, to load whatever the engine loads on first use, such as its compiler.
     ENGINES[engine](replace(work, sizes=(3,) * len(work.sizes), batch=4))().item()
     step = ENGINES[engine](work)
-    return peak_megabytes(lambda: [step().item() for _ in range(CHECKED_STEPS)])
+    level, peaks = reset_peak(), []
+    for _ in range(2):
+        for _ in range(CHECKED_STEPS):
+            step().item()
+        peaks.append(peak_megabytes() - level)
+        reset_peak()
+    return peaks[0], peaks[1]
 
 
 def disagreements(name: str, row: dict[str, Measurement]) -> list[str]:
@@ -92,7 +98,9 @@ def main() -> None:
         peaks = {
             name: {e: in_own_process(measure_memory, e, WORKLOADS[name]) for e in engines} for name in results
         }
-        print(table("Peak megabytes of a step, above the level after set-up", peaks))
+        for i, when in enumerate(("the first steps, which record and compile", "a later step")):
+            rows = {name: {engine: both[i] for engine, both in row.items()} for name, row in peaks.items()}
+            print(table(f"Peak megabytes above the level after set-up, in {when}", rows))
     if faults := [fault for name, row in results.items() for fault in disagreements(name, row)]:
         sys.exit("\n".join(faults))
     if len(set(engines) - {"matmuls"}) > 1:

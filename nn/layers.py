@@ -11,6 +11,7 @@ import numpy as np
 
 from autograd_lite import Op, Tensor, as_array, relu, sigmoid
 from autograd_lite.op import Array
+from autograd_lite.ops.linalg import matmul
 
 from .module import Module, Parameter
 
@@ -24,16 +25,29 @@ def _rows(x: Array) -> Array:
 
 
 def _times(x: Array, matrix: Array) -> Array:
-    product = _rows(x) @ matrix
+    product = matmul(_rows(x), matrix)
     return product if x.ndim == 2 else product.reshape(*x.shape[:-1], matrix.shape[1])
+
+
+def _linear(x: Array, weight: Array, bias: Array) -> Array:
+    product = _times(x, weight.T)
+    if bias is None:
+        return product
+    if type(product) is type(bias) is np.ndarray and product.dtype == bias.dtype and bias.ndim == 1:
+        if product.ndim == 2 and product.shape[1] <= 12 < len(product):
+            # NumPy is slow on short rows. Stored by columns, this and what follows run in long loops.
+            product = np.asfortranarray(product)
+        product += bias
+        return product
+    return product + bias
 
 
 linear = Op(
     "linear",
-    lambda x, weight, bias: _times(x, weight.T) if bias is None else _times(x, weight.T) + bias,
+    _linear,
     (
         lambda g, out, x, weight, bias: _times(g, weight),
-        lambda g, out, x, weight, bias: _rows(g).T @ _rows(x),
+        lambda g, out, x, weight, bias: matmul(_rows(g).T, _rows(x)),
         lambda g, out, x, weight, bias: g,  # the walk sums it over the rows
     ),
     composite=True,

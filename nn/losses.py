@@ -7,9 +7,9 @@ import numpy as np
 
 from autograd_lite import Op, as_array, log_softmax, relu, require
 from autograd_lite.op import Array
-from autograd_lite.ops.activations import as_floats, log_softmax_op, sigmoid_op, softmax_op, softplus_op
+from autograd_lite.ops.activations import as_floats, finite_peak, sigmoid_op, softmax_op, softplus_op
 from autograd_lite.ops.elementwise import astype, keep
-from autograd_lite.ops.reductions import total
+from autograd_lite.ops.reductions import mean, total
 
 from .module import Module
 
@@ -21,7 +21,9 @@ def _reduce(losses: Array, reduction: Reduction) -> Array:
         raise ValueError(f'reduction must be "mean", "sum" or "none", but got {reduction!r}.')
     if reduction == "mean" and not losses.size:
         raise ValueError("The batch is empty, so it has no mean loss. Pass at least one example.")
-    return losses.mean() if reduction == "mean" else losses.sum() if reduction == "sum" else losses
+    if reduction == "none":
+        return losses
+    return (mean if reduction == "mean" else total)(losses, tuple(range(losses.ndim)), False)
 
 
 def _in_shape(targets: Array, shape: tuple[int, ...]) -> Array:
@@ -48,12 +50,18 @@ def _check_targets(targets: Array, valid: Array, rule: str) -> None:
 
 
 def _one_hot(labels: Array, scores: Array) -> Array:
-    return labels[..., None] == np.arange(scores.shape[-1])
+    classes = scores.shape[-1]
+    if type(scores) is type(labels) is np.ndarray:  # quickest in narrow integers and the scores' own layout
+        narrow, order = np.min_scalar_type(classes), "F" if scores.flags.f_contiguous else "C"
+        return np.equal(labels.astype(narrow)[..., None], np.arange(classes, dtype=narrow), order=order)
+    return labels[..., None] == np.arange(classes)
 
 
 def _cross_entropy(scores: Array, labels: Array) -> Array:
     classes = (scores.ndim - 1,)
-    return -total(keep(log_softmax_op(scores, classes), _one_hot(labels, scores)), classes, False)
+    shifted = scores - finite_peak(scores, classes)
+    chosen = total(keep(shifted, _one_hot(labels, scores)), classes, False)
+    return np.log(total(np.exp(shifted), classes, True))[..., 0] - chosen
 
 
 def _cross_entropy_rule(g: Array, out: Array, scores: Array, labels: Array) -> Array:

@@ -83,9 +83,10 @@ def _gradient(p: Tensor) -> Array:
     return g if g.dtype == dtype else astype(g, dtype)
 
 
-def _store(moment: Tensor, new: Array) -> Array:
+def _store(moment: Tensor, new: Array, signed: bool = True) -> Array:
     """Set a moment, with denormals flushed to 0: a decaying one would stay among them, and they are slow."""
-    moment.data = new = np.where(abs(new) < float(np.finfo(moment.dtype).smallest_normal), 0, new)
+    size = abs(new) if signed else new
+    moment.data = new = np.where(size < float(np.finfo(moment.dtype).smallest_normal), 0, new)
     return new
 
 
@@ -133,20 +134,23 @@ class Adam(Optimizer):
         beta1, beta2 = betas
         self.betas, self.eps = (_decay("betas[0]", beta1), _decay("betas[1]", beta2)), float(eps)
         self.means, self.squares = self._zeros(), self._zeros()
-        self.steps = Tensor(np.zeros(len(self.params)))  # a parameter with no gradient falls behind
+        # 1 - beta ** steps, for each parameter: one with no gradient falls behind.
+        self.corrections = tuple(Tensor(np.zeros(len(self.params))) for _ in self.betas)
 
     def update(self) -> None:
         beta1, beta2 = self.betas
-        self.steps.data = steps = self.steps.data + np.array([float(_has_gradient(p)) for p in self.params])
+        moves = np.array([float(_has_gradient(p)) for p in self.params])
+        for beta, correction in zip(self.betas, self.corrections):  # each is a running mean of ones
+            correction.data = correction.data + (1 - beta) * moves * (1 - correction.data)
+        first, second = self.corrections
         # Folding both corrections into lr and eps leaves one square root and one division per entry.
-        steps = np.maximum(steps, 1.0)
-        root = np.sqrt(1 - beta2**steps)
-        rates = self._in_each_dtype(self._lr.data * root / (1 - beta1**steps))
+        root = np.sqrt(second.data)
+        rates = self._in_each_dtype(self._lr.data * root / np.where(moves, first.data, 1.0))
         floors = self._in_each_dtype(self.eps * root)
         for i, (p, mean, square) in enumerate(zip(self.params, self.means, self.squares)):
             if not _has_gradient(p):
                 continue
             g = _gradient(p)
             m = _store(mean, beta1 * mean.data + (1 - beta1) * g)
-            v = _store(square, beta2 * square.data + (1 - beta2) * (g * g))
+            v = _store(square, beta2 * square.data + (1 - beta2) * (g * g), signed=False)
             p.data -= rates[mean.dtype][i] * (m / (np.sqrt(v) + floors[mean.dtype][i]))

@@ -9,16 +9,23 @@ from .elementwise import astype, keep
 from .reductions import Axes, as_axes, largest, reduction, total, unsqueeze
 
 
+def _relu(x: Array) -> Array:
+    if type(x) is np.ndarray and x.size > 4096 and x.dtype.kind == "f":
+        zeros = np.zeros_like(x)  # NumPy compares two arrays several times faster than an array and a number
+        return np.maximum(x, zeros, out=zeros)
+    return np.maximum(x, 0)
+
+
 def _sigmoid(x: Array) -> Array:
     small = np.exp(-abs(x))
     return np.maximum(small, x >= 0) / (1 + small)  # 1 / (1 + e^-x) above zero, and e^x / (1 + e^x) below
 
 
 def _softplus(x: Array) -> Array:
-    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+    return _relu(x) + np.log1p(np.exp(-abs(x)))
 
 
-def _peak(x: Array, axes: Axes) -> Array:
+def finite_peak(x: Array, axes: Axes) -> Array:
     """What to subtract before `exp`: the largest entry, where there is a finite one."""
     if not x.size:
         return 0
@@ -27,17 +34,18 @@ def _peak(x: Array, axes: Axes) -> Array:
 
 
 def _softmax(x: Array, axes: Axes) -> Array:
-    weights = np.exp(x - _peak(x, axes))
-    return weights / total(weights, axes, True)
+    weights = np.exp(x - finite_peak(x, axes))
+    weights /= total(weights, axes, True)
+    return weights
 
 
 def _log_softmax(x: Array, axes: Axes) -> Array:
-    shifted = x - _peak(x, axes)
+    shifted = x - finite_peak(x, axes)
     return shifted - np.log(total(np.exp(shifted), axes, True))
 
 
 def _logsumexp(x: Array, axes: Axes, keepdims: bool) -> Array:
-    peak = _peak(x, axes)
+    peak = finite_peak(x, axes)
     with np.errstate(divide="ignore"):  # the log of nothing is -inf
         result = peak + np.log(total(np.exp(x - peak), axes, True))
     return result if keepdims else np.squeeze(result, axes)[()]
@@ -48,7 +56,7 @@ def _logsumexp_rule(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool) 
 
 
 _traits: dict[str, Any] = {"kind": "elementwise", "composite": True}
-relu_op = define("relu", lambda x: np.maximum(x, 0), lambda g, out, x: keep(g, out != 0), **_traits)
+relu_op = define("relu", _relu, lambda g, out, x: keep(g, out != 0), **_traits)
 sigmoid_op = define("sigmoid", _sigmoid, lambda g, out, x: g * (out * (1 - out)), **_traits)
 softplus_op = define("softplus", _softplus, lambda g, out, x: g * sigmoid_op(x), **_traits)
 softmax_op = define(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..op import Array, Op, Rule, as_array, define, implements
 from .elementwise import astype, keep
-from .shape import broadcast, reshape
+from .shape import Shape, broadcast, reshape
 
 Axes = tuple[int, ...]
 
@@ -24,7 +25,7 @@ def as_axes(axis: Any, ndim: int) -> Axes:
 
 def count(x: Array, axes: Axes) -> int:
     """How many entries of `x` go into each entry of the result."""
-    return math.prod([x.shape[axis] for axis in axes])
+    return math.prod(map(x.shape.__getitem__, axes))
 
 
 def unsqueeze(reduced: Array, x: Array, axes: Axes) -> Array:
@@ -36,18 +37,20 @@ def unsqueeze(reduced: Array, x: Array, axes: Axes) -> Array:
 
 def _reducer(function: Any) -> Callable[[Array, Axes, bool], Array]:
     def reduce(x: Array, axes: Axes, keepdims: bool) -> Array:
-        if type(x) is not np.ndarray or x.size < 512 or not _has_short_rows(x, axes):
+        plan = type(x) is np.ndarray and x.size >= 512 and _short_rows(x.shape, axes, keepdims)
+        if not (plan and x.flags.c_contiguous and x.dtype.char in "fd"):
             return function.reduce(x, axes, None, None, keepdims)
         # NumPy starts a loop for each short row, which costs far more than the arithmetic.
-        first, last = axes[0], axes[-1] + 1
-        stack = x.reshape(math.prod(x.shape[:first]), count(x, axes), -1)
+        (outer, length, inner), shape = plan
+        stack = x.reshape(outer, length, inner)
         if function is np.add:
-            ones = np.ones(stack.shape[1], x.dtype)
-            result = stack[:, :, 0] @ ones if stack.shape[2] == 1 else ones @ stack
+            ones = np.ones(length, x.dtype)
+            result = stack[:, :, 0] @ ones if inner == 1 else ones @ stack
+        elif length < _SHORT:
+            result = function.reduce(stack.transpose(1, 0, 2).copy(), 0)
         else:
-            turned = stack.transpose(1, 0, 2) if stack.shape[1] < _SHORT else stack.transpose(0, 2, 1)
-            result = function.reduce(turned.copy(), 0 if stack.shape[1] < _SHORT else 2)
-        return result.reshape(x.shape[:first] + (1,) * (keepdims and last - first) + x.shape[last:])
+            result = function.reduce(stack.transpose(0, 2, 1).copy(), 2)
+        return result.reshape(shape)
 
     return reduce
 
@@ -55,14 +58,16 @@ def _reducer(function: Any) -> Callable[[Array, Axes, bool], Array]:
 _SHORT = 48
 
 
-def _has_short_rows(x: Array, axes: Axes) -> bool:
-    """Whether `x` is floats in C order, reduced over adjacent axes, and NumPy's inner loop would be short."""
-    if not 0 < len(axes) < x.ndim or axes[-1] - axes[0] >= len(axes):
-        return False
-    inner = math.prod(x.shape[axes[-1] + 1 :])
-    return bool(
-        x.dtype.char in "fd" and x.flags.c_contiguous and (inner if inner > 1 else count(x, axes)) < _SHORT
-    )
+@lru_cache(256)
+def _short_rows(shape: Shape, axes: Axes, keepdims: bool) -> tuple[Shape, Shape] | None:
+    """For adjacent axes and a short inner loop: the lengths (before, reduced, after), and the final shape."""
+    if not 0 < len(axes) < len(shape) or axes[-1] - axes[0] >= len(axes):
+        return None
+    before, reduced, after = shape[: axes[0]], shape[axes[0] : axes[-1] + 1], shape[axes[-1] + 1 :]
+    outer, length, inner = map(math.prod, (before, reduced, after))
+    if (inner if inner > 1 else length) >= _SHORT:
+        return None
+    return (outer, length, inner), before + (1,) * (keepdims and len(axes)) + after
 
 
 def reduction(name: str, forward: Callable[..., Array], *rule: Rule, **traits: Any) -> Op:
