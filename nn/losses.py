@@ -52,8 +52,8 @@ def _check_targets(targets: Array, valid: Array, rule: str) -> None:
 def _one_hot(labels: Array, scores: Array) -> Array:
     classes = scores.shape[-1]
     if type(scores) is type(labels) is np.ndarray:  # quickest in narrow integers and the scores' own layout
-        narrow, order = np.min_scalar_type(classes), "F" if scores.flags.f_contiguous else "C"
-        return np.equal(labels.astype(narrow)[..., None], np.arange(classes, dtype=narrow), order=order)
+        narrow, hot = np.min_scalar_type(classes), np.empty_like(scores, bool)
+        return np.equal(labels.astype(narrow)[..., None], np.arange(classes, dtype=narrow), out=hot)
     return labels[..., None] == np.arange(classes)
 
 
