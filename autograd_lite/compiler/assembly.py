@@ -44,7 +44,8 @@ class Vector(NamedTuple):
 
     @staticmethod
     def listing(numbers: Sequence[int], dtype: DType) -> Vector:
-        entries = ", ".join(f"{scalar_type(dtype)} {int(number)}" for number in numbers)
+        kind = scalar_type(dtype)
+        entries = ", ".join([f"{kind} {number:d}" for number in numbers])
         return Vector(f"<{entries}>", dtype, len(numbers))
 
     def like(self, number: float) -> Vector:
@@ -85,13 +86,18 @@ class Assembly:
         first = inputs[0]
         return first._replace(name=self.call(first.type, f"llvm.{name}.{first.suffix}", *map(str, inputs)))
 
+    def least(self, a: str | int, b: str | int) -> str:
+        return self.call("i64", "llvm.smin.i64", f"i64 {a}", f"i64 {b}")
+
     def shuffle(self, x: Vector, lanes: Iterable[int], other: Vector | None = None) -> Vector:
         picks = Vector.listing(list(lanes), np.dtype(np.int32))
         second = other or x._replace(name="poison")
         return self.vector(x.dtype, picks.lanes, f"shufflevector {x}, {second}, {picks}")
 
     def splat(self, x: Vector, lanes: int) -> Vector:
-        return x if x.lanes == lanes == 1 else self.shuffle(x, [0] * lanes)
+        return self.vector(
+            x.dtype, lanes, f"shufflevector {x}, {x.type} poison, <{lanes} x i32> zeroinitializer"
+        )
 
     # Memory. Strides are in entries, and only the first `active` lanes touch memory.
 
@@ -102,7 +108,10 @@ class Assembly:
         """`pointer` moved on by the sum of position * stride."""
         for position, stride in terms:
             if stride and position != 0:
-                offset = self.emit(f"mul nsw i64 {position}, {stride * dtype.itemsize}")
+                size = stride * dtype.itemsize
+                offset = (
+                    position * size if type(position) is int else self.emit(f"mul nsw i64 {position}, {size}")
+                )
                 pointer = self.emit(f"getelementptr i8, ptr {pointer}, i64 {offset}")
         return pointer
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import arithmetic, loops, native
+from . import arithmetic, loops, native, products
 from .assembly import Assembly, Vector
 from .ir import BOOL, INT, DType, Shape
+from .products import Matrix
 from .steps import Line, Step, Store
 
 Position = str | int
@@ -136,9 +137,7 @@ class _Loop:
         def run(i: Position, totals: list[Vector]) -> list[Vector]:
             if span == step:
                 return self._combine(totals, body(i))
-            end = self.code.call(
-                "i64", "llvm.smin.i64", f"i64 {self.code.emit(f'add i64 {i}, {span}')}", f"i64 {stop}"
-            )
+            end = self.code.least(self.code.emit(f"add i64 {i}, {span}"), stop)
             return self._combine(totals, self._runs(i, end, span, step, body))
 
         return self.code.loop(start, stop, span, run, self.neutral)
@@ -262,7 +261,32 @@ def _ufunc(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
     )
 
 
+def _transpose(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
+    def one(pointers: list[str]) -> None:
+        shape = kernel.shape[-2:]
+        source, target = (
+            Matrix(pointer, *strides[-2:]) for pointer, strides in zip(pointers, kernel.strides)
+        )
+        if source.across != 1:
+            shape, source, target = shape[::-1], source.T, target.T
+        products.transpose(code, shape, kernel.dtypes[0], source, target)
+
+    for_each(code, kernel, pointers, len(kernel.shape) - 2, one)
+
+
 def _matmul(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
+    if kernel.detail == "blas":
+        return _blas(code, kernel, pointers)
+    (a_m, _, a_k), (_, b_n, b_k), (out_m, out_n, _) = (strides[-3:] for strides in kernel.strides)
+
+    def one(pointers: list[str]) -> None:
+        matrices = map(Matrix, pointers, (a_m, b_k, out_m), (a_k, b_n, out_n))
+        products.multiply(code, kernel.detail, kernel.shape[-3:], kernel.dtypes[0], *matrices)
+
+    for_each(code, kernel, pointers, len(kernel.shape) - 3, one)
+
+
+def _blas(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
     loop = native.inner_loop(np.matmul, kernel.dtypes)
     assert loop is not None
     m, n, k = kernel.shape[-3:]
@@ -282,5 +306,6 @@ _EMITTERS: dict[str, Callable[[Assembly, Kernel, list[str]], object]] = {
     "loop": _Loop,
     "ufunc": _ufunc,
     "matmul": _matmul,
+    "transpose": _transpose,
     "check": _check,
 }

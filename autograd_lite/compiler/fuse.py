@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from . import loops
+from . import loops, products
 from .ir import Expr, Index, Shape, compose, identity, reachable, uniform
 from .steps import Access, Buffer, Line, Step, Store, copy_step, dense_strides
 
@@ -120,14 +120,7 @@ class Fusion:
         elif x.kind == "update":
             place = self._update(x, layout)
         elif x.kind == "matmul":
-            a, b = map(self._matrix, x.inputs)
-            place = _fresh(x, layout or dense_strides(x.shape, loops.product_order(x.shape, x.dtype)))
-            reads = [
-                a._replace(strides=(*a.strides[:-1], 0, a.strides[-1])),
-                b._replace(strides=(*b.strides[:-2], 0, b.strides[-1], b.strides[-2])),
-            ]
-            shape = (*x.shape, x.inputs[0].shape[-1])
-            self._append(Step("matmul", shape, reads, [place._replace(strides=(*place.strides, 0))]))
+            place = self._product(x, layout or dense_strides(x.shape, loops.product_order(x.shape, x.dtype)))
         else:
             reads = list(map(self._access, x.inputs))
             order = loops.axis_order(ndim, reads) if x.kind == "ufunc" else None
@@ -138,13 +131,35 @@ class Fusion:
                 )
         self._places[x] = place
 
-    def _matrix(self, x: Expr) -> Access:
-        """BLAS needs contiguous rows or columns."""
-        place = self._access(x)
-        (rows, columns), (down, across) = x.shape[-2:], place.strides[-2:]
-        if (across == 1 and down >= columns) or (down == 1 and across >= rows):
+    def _product(self, x: Expr, layout: tuple[int, ...]) -> Access:
+        left, right = x.inputs
+        shape, place = (*x.shape, left.shape[-1]), _fresh(x, layout)
+        strides = self._access(left).strides[-2:], self._access(right).strides[-2:], layout[-2:]
+        form = products.choose_form(shape[-3:], *strides, x.dtype)
+        a, b = (self._matrix(*each) for each in zip(x.inputs, products.CONTIGUOUS[form]))
+        reads = [
+            a._replace(strides=(*a.strides[:-1], 0, a.strides[-1])),
+            b._replace(strides=(*b.strides[:-2], 0, b.strides[-1], b.strides[-2])),
+        ]
+        self._append(Step("matmul", shape, reads, [place._replace(strides=(*layout, 0))], detail=form))
+        return place
+
+    def _matrix(self, x: Expr, axes: tuple[int, ...]) -> Access:
+        """`x` contiguous along one of these axes, by a copy if need be."""
+        place, ndim = self._access(x), len(x.shape)
+        dense = [
+            axis
+            for axis in (-1, -2)
+            if place.strides[axis] == 1 and place.strides[-3 - axis] >= x.shape[axis]
+        ]
+        if not axes or set(dense) & set(axes):
             return place
-        return self._compute(x, dense_strides(x.shape))
+        layout = dense_strides(x.shape, [*range(ndim - 2), ndim - 3 - axes[0], ndim + axes[0]])
+        if not dense or min(x.shape[-2:]) < 4:
+            return self._compute(x, layout)
+        copy = _fresh(x, layout)
+        self._append(Step("transpose", x.shape, [place], [copy]))
+        return copy
 
     def _compute(self, x: Expr, layout: tuple[int, ...] | None, reduction: Expr | None = None) -> Access:
         """A loop that evaluates `x` into a new buffer."""
@@ -187,7 +202,7 @@ class Fusion:
 
     def _merge(self, step: Step) -> bool:
         """Do this loop's work inside a recent loop over the same entries, while they are in registers."""
-        if step.size < 8 or step.takes:
+        if step.size == 1 or step.takes:
             return False
         ready = max([self._writer.get(read.buffer, 0) for read in step.reads], default=0)
         buffers = {read.buffer for read in step.reads if read.buffer.size > 1}

@@ -140,6 +140,8 @@ class Builder:
             if x.shape != shape:
                 shape = np.broadcast_shapes(shape, x.shape)
         inputs = tuple([self.broadcast(x, shape) for x in inputs])
+        if name == "where" and (condition := uniform(inputs[0])) is not None:
+            return inputs[1] if condition else inputs[2]
         if name in ("add", "multiply"):
             for x, y in (inputs, inputs[::-1]):
                 if name == "multiply" and uniform(y) == 1:

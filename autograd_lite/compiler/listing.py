@@ -35,13 +35,17 @@ def describe(program: Program, slot_names: list[str]) -> str:
             return "constant" if buffer.size > 1 else f"{buffer.constant.item():g}"
         return temporaries.setdefault(buffer, f"t{len(temporaries)}")
 
-    lines = [
-        f"{len(program.steps)} steps, {program.kernel_count} kernels, {program.bytes:,} bytes of temporaries"
-    ]
-    for step in program.steps:
-        formulas = _formulas(step, [name(x) for x in step.reads], [name(x) for x in step.writes])
-        kind = "python" if step.kind == "host" else step.kind
-        lines.append(f"{kind:<7}{'x'.join(map(str, step.shape)) or '1':<16}" + f"\n{'':<23}".join(formulas))
+    count = sum(len(stage.steps) for stage in program.stages)
+    lines = [f"{count} steps, {program.kernel_count} kernels, {program.bytes:,} bytes of temporaries"]
+    for stage in program.stages:
+        indent = "  " if stage.blocks > 1 else ""
+        lines += [f"for each of {stage.blocks} blocks, on all cores:"] if indent else []
+        for step in stage.steps:
+            formulas = _formulas(step, [name(x) for x in step.reads], [name(x) for x in step.writes])
+            kind = indent + ("python" if step.kind == "host" else step.kind)
+            lines.append(
+                f"{kind:<12}{'x'.join(map(str, step.shape)) or '1':<16}" + f"\n{'':<28}".join(formulas)
+            )
     return "\n".join(lines)
 
 
@@ -50,6 +54,8 @@ def _formulas(step: Step, reads: list[str], writes: list[str]) -> list[str]:
         return [f"stop if {reads[0]}"]
     if step.kind == "matmul":
         return [f"{writes[0]} = {reads[0]} @ {reads[1]}"]
+    if step.kind == "transpose":
+        return [f"{writes[0]} = {reads[0]}"]
     if step.kind != "loop":
         function = step.detail.op.name if step.kind == "host" else step.detail.name
         return [f"{writes[0]} = {function}({', '.join(reads)})"]

@@ -8,8 +8,9 @@ from .steps import Access, Step
 
 
 def lanes(step: Step) -> int:
-    """How many of the step's widest numbers fill a vector register."""
-    return native.vector_bytes() // max(4, *(line.dtype.itemsize for line in step.body))
+    """How many of the step's widest floats fill a vector register."""
+    floats = [min(line.dtype.itemsize, 8) for line in step.body if line.dtype.kind == "f"] or [8]
+    return native.vector_bytes() // max(4, *floats)
 
 
 def axis_order(ndim: int, accesses: list[Access]) -> list[int]:

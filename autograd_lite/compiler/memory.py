@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import bisect
 
+import numpy as np
+
+from ..op import Array
 from .steps import Access, Buffer, Step, copy_step
 
 ALIGNMENT = 64  # a cache line
@@ -83,8 +86,11 @@ def write_state(steps: list[Step], updates: list[tuple[Buffer, Buffer]]) -> None
     _rename(steps, names)
 
 
-def reuse_inputs(steps: list[Step]) -> None:
-    """Let a loop write over a temporary that it reads for the last time: that memory is in cache."""
+def reuse_inputs(steps: list[Step], twins: list[Step]) -> None:
+    """Let a loop write over a temporary that it reads for the last time: that memory is in cache.
+
+    `twins` are the same steps for a shorter last block.
+    """
     last, names = _last_reads(steps), {}
     for position, step in enumerate(steps):
         if step.size < 256 or step.partial:
@@ -92,11 +98,17 @@ def reuse_inputs(steps: list[Step]) -> None:
         free = [x.buffer for x in step.reads if x.buffer.is_temporary and last[x.buffer] == position]
         for write in step.writes:
             for old in free if write.buffer.is_temporary else ():
-                alike = (old.size, old.dtype) == (write.buffer.size, write.buffer.dtype)
+                new = write.buffer
+                alike = (old.size, old.dtype, old.per_thread) == (new.size, new.dtype, new.per_thread)
                 if alike and old not in names and _can_overwrite(step, old, write):
                     names[old] = write.buffer
                     break
-    _rename(steps, names)
+    _rename(steps + twins, names)
+
+
+def aligned(size: int) -> Array:
+    spare = np.empty(size + ALIGNMENT, np.uint8)
+    return spare[-spare.ctypes.data % ALIGNMENT :]
 
 
 def allocate(moments: list[list[Buffer]]) -> int:

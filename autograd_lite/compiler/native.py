@@ -21,6 +21,10 @@ def vector_bytes() -> int:
     return 64 if _FEATURES.get("avx512bw") else 32 if _FEATURES.get("avx2") else 16
 
 
+def vector_registers() -> int:
+    return 32 if vector_bytes() == 64 or "avx" not in _FEATURES else 16  # only x86 has as few as 16
+
+
 class Library:
     """Machine code for a module of LLVM IR. The code is freed with this object."""
 
@@ -36,7 +40,7 @@ class Library:
         self._engine.finalize_object()
 
     def address(self, name: str) -> int:
-        return self._engine.get_function_address(name)  # type: ignore[no-any-return]
+        return self._engine.get_global_value_address(name)  # type: ignore[no-any-return]
 
 
 def link(name: str, function: Any) -> None:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..op import Array
-from . import memory, native, runtime
+from . import blocks, memory, native, runtime
+from .blocks import Stage
 from .emit import Kernel, kernel_of
 from .fuse import Fusion
 from .ir import DType, Shape
@@ -22,7 +23,7 @@ from .steps import Access, Buffer, Step
 from .traced import PYTHON_NUMBERS, JitError, Var
 
 _C_ORDER, _OWNS_DATA, _ALIGNED, _WRITEABLE = 0x1, 0x4, 0x100, 0x400  # NumPy's array flags
-_LONG = 100_000  # entries of work that are worth releasing the GIL for
+_LONG = 100_000  # cycles that are worth releasing the GIL for
 
 
 class Slot(NamedTuple):
@@ -38,33 +39,51 @@ class Program:
     """`run(arrays)` takes a list with an array for each slot, and returns a status from runtime.py."""
 
     def __init__(self, slots: list[Slot], tape: list[Instruction]) -> None:
-        self.slots = [slot._replace(read=None, written=None) for slot in slots]
-        self.steps = _plan(slots, tape)
+        self.stages = _plan(slots, tape)
         self._tables: list[Array] = []
-        temporaries = [[x.buffer for x in s.reads + s.writes if x.buffer.is_temporary] for s in self.steps]
-        self.bytes = memory.allocate(temporaries)
-        spare = np.empty(self.bytes + memory.ALIGNMENT, np.uint8)
-        self._memory = spare[-spare.ctypes.data % memory.ALIGNMENT :]
-        self._start = self._memory.ctypes.data
-        kernels = {step: kernel_of(step) for step in self.steps if step.kind != "host"}
+        self._allocate()
+        steps = [step for stage in self.stages for step in stage.steps + stage.last_steps]
+        kernels = {step: kernel_of(step) for step in steps if step.kind != "host"}
         self._code = _compile(set(kernels.values()))
         self.kernel_count = len(self._code)
         self._address = {step: self._code[kernel].address for step, kernel in kernels.items()}
+        if any(stage.blocks > 1 for stage in self.stages):
+            runtime.start_workers()
 
-        # The first stretch also binds the arrays, so it is there even if Python comes first.
-        header = [len(slots), self._table([x for slot in slots for x in _specify(slot)])]
-        header.append(self._table([0] * (len(slots) + 1)))
-        groups = [list(group) for _, group in groupby(self.steps, lambda step: step.kind == "host" and step)]
-        self._parts: list[Callable[[list[Array]], int]] = []
-        for group in groups if groups and groups[0][0].kind != "host" else [[], *groups]:
-            if group and group[0].kind == "host":
-                self._parts.append(functools.partial(_call_host, group[0], self._memory))
-            else:
-                is_long = sum(step.size // (16 if step.kind == "matmul" else 1) for step in group) > _LONG
-                stretch = self._table([*header, is_long, 1, 1, 0, self._calls(group)])
-                self._parts.append(functools.partial(runtime.run, stretch))
-                header[0] = 0
-        self.run = self._parts[0] if len(self._parts) == 1 else functools.partial(_run_all, self._parts)
+        specifications = self._table([word for slot in slots for word in _specify(slot)])
+        addresses = self._table([0] * (len(slots) + 1))
+        parts: list[Callable[[list[Array]], int]] = []
+        for stages, host in _stretches(self.stages):
+            if stages or not parts:  # the first stretch also binds the arrays
+                work = sum(stage.blocks * blocks.cycles(step) for stage in stages for step in stage.steps)
+                words = [0 if parts else len(slots), specifications, addresses, work > _LONG, len(stages)]
+                for stage in stages:
+                    words += (
+                        stage.blocks,
+                        self._calls(stage.steps),
+                        self._calls(stage.last_steps or stage.steps),
+                    )
+                parts.append(functools.partial(runtime.run, self._table(words)))
+            if host is not None:
+                parts.append(functools.partial(_call_host, host, self._memory))
+        self.run = parts[0] if len(parts) == 1 else functools.partial(_run_all, parts)
+
+    def _allocate(self) -> None:
+        """One piece of memory: what all threads share, then each thread's own."""
+        moments: list[list[Buffer]] = []
+        self._per_thread = 0
+        for stage in self.stages:
+            used = [
+                [x.buffer for x in step.reads + step.writes if x.buffer.is_temporary] for step in stage.steps
+            ]
+            if stage.blocks > 1:  # while one block is at its first step, another is at its last
+                own = memory.allocate([[buffer for buffer in each if buffer.per_thread] for each in used])
+                self._per_thread = max(self._per_thread, own)
+                used = [[buffer for each in used for buffer in each if not buffer.per_thread]]
+            moments += used
+        self._shared = memory.allocate(moments)
+        self.bytes = self._shared + runtime.THREADS * self._per_thread
+        self._memory = memory.aligned(self.bytes)
 
     def _table(self, words: list[int]) -> int:
         self._tables.append(np.array(words, np.int64))
@@ -72,20 +91,35 @@ class Program:
 
     def _calls(self, steps: list[Step]) -> int:
         words: list[int] = []
+        own_memory = self._memory.ctypes.data
         for step in steps:
             words += self._address[step], len(step.reads) + len(step.writes)
-            for buffer, start, _ in step.reads + step.writes:
-                offset = start * buffer.dtype.itemsize
+            for buffer, start, _, per_block in step.reads + step.writes:
+                slot, offset = 0, start * buffer.dtype.itemsize
                 if buffer.slot is not None:
-                    words += buffer.slot + 1, offset, 0, 0
+                    slot = buffer.slot + 1
                 elif buffer.constant is not None:
-                    words += 0, buffer.constant.ctypes.data + offset, 0, 0
+                    offset += buffer.constant.ctypes.data
                 else:
-                    words += 0, self._start + buffer.offset + offset, 0, 0
+                    offset += own_memory + buffer.per_thread * self._shared + buffer.offset
+                words += slot, offset, per_block * buffer.dtype.itemsize, buffer.per_thread * self._per_thread
         return self._table([*words, 0])
 
 
-def _plan(slots: list[Slot], tape: list[Instruction]) -> list[Step]:
+def _stretches(stages: list[Stage]) -> Iterator[tuple[list[Stage], Step | None]]:
+    """Each run of native stages, with the step for Python that ends it."""
+    stretch: list[Stage] = []
+    for stage in stages:
+        for host, steps in groupby(stage.steps, lambda step: step if step.kind == "host" else None):
+            if host is None:
+                stretch.append(Stage(list(steps), stage.blocks, stage.last_steps))
+            else:
+                yield stretch, host
+                stretch = []
+    yield stretch, None
+
+
+def _plan(slots: list[Slot], tape: list[Instruction]) -> list[Stage]:
     reads = {number: slot.read for number, slot in enumerate(slots) if slot.read}
     writes = {number: slot.written for number, slot in enumerate(slots) if slot.written}
     build = Lowering(list(reads.values()), tape)
@@ -98,8 +132,10 @@ def _plan(slots: list[Slot], tape: list[Instruction]) -> list[Step]:
         (new, homes.get(i) or Buffer(new.size, new.dtype, slot=i)) for i, new in zip(writes, fusion.outputs)
     ]
     memory.write_state(steps, updates)
-    memory.reuse_inputs(steps)
-    return steps
+    stages = blocks.split(steps)
+    twins = [step for stage in stages for step in stage.last_steps]
+    memory.reuse_inputs([step for stage in stages for step in stage.steps], twins)
+    return stages
 
 
 def _specify(slot: Slot) -> list[int]:

@@ -201,6 +201,4 @@ unfit:
   ret i32 2
 }
 
-define void @share(ptr %row, ptr %slots) #0 {
-  ret void
-}
+

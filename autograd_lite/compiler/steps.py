@@ -29,6 +29,7 @@ class Access(NamedTuple):
     buffer: Buffer
     start: int
     strides: tuple[int, ...]
+    per_block: int = 0  # how far `start` moves from one block of rows to the next
 
     def at(self, index: Index, ndim: int) -> Access:
         start, strides = self.start, [0] * ndim
@@ -60,7 +61,7 @@ class Store(NamedTuple):
 class Step:
     """For each position in `shape`, read and write some entries. A matmul's last axes are (m, n, k)."""
 
-    kind: str  # "loop", "ufunc", "matmul", "host" or "check"
+    kind: str  # "loop", "ufunc", "matmul", "transpose", "host" or "check"
     shape: Shape
     reads: list[Access] = field(default_factory=list)
     writes: list[Access] = field(default_factory=list)
