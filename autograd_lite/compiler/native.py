@@ -28,7 +28,7 @@ def vector_registers() -> int:
 class Library:
     """Machine code for a module of LLVM IR. The code is freed with this object."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, inline: bool = False) -> None:
         width = 8 * vector_bytes()
         attributes = f'nounwind "prefer-vector-width"="{width}" "min-legal-vector-width"="{width}"'
         context = llvm.create_context()  # its own, as types and constants are freed only with their context
@@ -36,6 +36,10 @@ class Library:
         module.verify()
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(_CPU, _FEATURES.flatten(), opt=1, jit=True)
+        if inline:  # kernels are written out in their final form, and need no passes at all
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_always_inliner_pass()
+            passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         self._engine = llvm.create_mcjit_compiler(module, machine)
         self._engine.finalize_object()
 

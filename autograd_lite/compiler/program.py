@@ -63,7 +63,7 @@ class Program:
                         self._calls(stage.steps),
                         self._calls(stage.last_steps or stage.steps),
                     )
-                parts.append(functools.partial(runtime.run, self._table(words)))
+                parts.append(runtime.runner(words))
             if host is not None:
                 parts.append(functools.partial(_call_host, host, self._memory))
         self.run = parts[0] if len(parts) == 1 else functools.partial(_run_all, parts)

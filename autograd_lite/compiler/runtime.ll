@@ -7,10 +7,11 @@
 %Array = type { [HEAD x i8], ptr, i32, ptr, ptr, ptr, ptr, i32 }  ; PyArrayObject, in NumPy's ndarraytypes.h
 
 declare ptr @PyList_GetItem(ptr, i64)
+declare ptr @PyLong_FromSsize_t(i64)
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 
-define internal i64 @word(ptr %table, i64 %i) #0 {
+define internal i64 @word(ptr %table, i64 %i) #0 alwaysinline {
   %at = getelementptr i64, ptr %table, i64 %i
   %word = load i64, ptr %at
   ret i64 %word
@@ -173,8 +174,8 @@ failure:
   ret i32 1
 }
 
-; The entry from Python. Returns 0, 1 if a check failed, or 2 if an array is not as specified.
-define i32 @run(ptr %stretch, ptr %list) #0 {
+; Returns 0, 1 if a check failed, or 2 if an array is not as specified.
+define internal i32 @run_stretch(ptr %stretch, ptr %list) #0 {
 entry:
   %arrays = call i64 @word(ptr %stretch, i64 0)
   %specs.at = getelementptr ptr, ptr %stretch, i64 1
@@ -202,3 +203,13 @@ unfit:
 }
 
 
+
+; The entry from Python, as a built-in method of the array that holds a stretch.
+define ptr @run(ptr %table, ptr %list) #0 {
+  %stretch.at = getelementptr %Array, ptr %table, i32 0, i32 1
+  %stretch = load ptr, ptr %stretch.at
+  %status = call i32 @run_stretch(ptr %stretch, ptr %list)
+  %number = zext i32 %status to i64
+  %result = call ptr @PyLong_FromSsize_t(i64 %number)
+  ret ptr %result
+}

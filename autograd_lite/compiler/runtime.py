@@ -4,7 +4,11 @@ import ctypes
 import functools
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from . import native
 
@@ -15,14 +19,6 @@ _ASKED = re.match(r"[1-9]\d*", os.environ.get("OMP_NUM_THREADS", "8"))
 THREADS = min(_CORES, int(_ASKED[0]) if _ASKED else 1)
 
 _python = ctypes.pythonapi
-for _name in (
-    "List_GetItem",
-    "Eval_SaveThread",
-    "Eval_RestoreThread",
-    "Thread_acquire_lock",
-    "Thread_release_lock",
-):
-    native.link(f"Py{_name}", _python[f"Py{_name}"])
 native.link(
     "give_way", ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
 )
@@ -35,10 +31,21 @@ _NUMBERS = {
     "THREADS": THREADS,
 }
 _source = "".join(Path(__file__).with_name(name).read_text() for name in ("runtime.ll", "threads.ll"))
-_library = native.Library(re.sub("|".join(_NUMBERS), lambda name: str(_NUMBERS[name[0]]), _source))
-_python.Py_IncRef(ctypes.py_object(_library))  # a worker may still be in this code while Python exits
-run = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object)(_library.address("run"))
+for _name in re.findall(r"declare \w+ @(Py\w+)", _source):
+    native.link(_name, _python[_name])
+_library = native.Library(
+    re.sub("|".join(_NUMBERS), lambda name: str(_NUMBERS[name[0]]), _source), inline=True
+)
+# A PyMethodDef: name, code, METH_O, doc. Calling it takes a tenth of the time of a call through ctypes.
+_method = (ctypes.c_char_p * 4)(*map(ctypes.c_char_p, (b"run", _library.address("run"), 8, None)))
+_python.Py_IncRef(ctypes.py_object((_library, _method)))  # both may still be in use while Python exits
 _threads = (ctypes.c_int64 * 16 * THREADS).from_address(_library.address("threads"))
+
+
+def runner(stretch: list[int]) -> Callable[[list[Any]], int]:
+    """A function that runs a stretch of a program on a list of arrays, and returns a status."""
+    signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    return signature(("PyCFunction_NewEx", _python))(_method, np.array(stretch, np.int64), None)  # type: ignore[no-any-return]
 
 
 @functools.cache
