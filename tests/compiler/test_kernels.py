@@ -1,0 +1,61 @@
+"""What random programs of whole numbers cannot show: accuracy, blocks, threads and memory."""
+
+import math
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import autograd_lite as al
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("shape", "axis"), [((3_000_001,), None), ((2, 1_000_003), 1), ((500_001, 3), 0)])
+def test_long_sums_are_as_accurate_as_pairwise_ones(shape, axis, dtype):
+    x = np.full(shape, 0.1, dtype)  # adding these one at a time loses several digits
+    exact = math.fsum([float(dtype(0.1))] * (x.size if axis is None else shape[axis]))
+    np.testing.assert_allclose(al.jit(lambda x: x.sum(axis))(x), exact, rtol=16 * np.finfo(dtype).eps)
+
+
+def test_transcendental_functions_are_numpys_to_the_last_bit():
+    def function(x):
+        return np.exp(x), np.log(x), np.tanh(x), x**1.7
+
+    for dtype in (np.float32, np.float64):
+        x = np.random.default_rng(0).uniform(0, 9, 1001).astype(dtype)
+        np.testing.assert_array_equal(al.jit(function)(x), function(x), strict=True)
+
+
+def test_a_large_product_goes_to_blas_in_any_layout():
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, 700, 700)).astype(np.float32)
+    for function in (np.matmul, lambda a, b: (a.T @ b[::-1]).T):
+        np.testing.assert_array_equal(al.jit(function)(a, b), function(a, b))
+
+
+def test_a_broadcast_temporary_never_exists():
+    energy = al.jit(al.grad(lambda x: np.sum(np.exp(-np.sum((x[:, None] - x) ** 2, axis=-1)))))
+    energy(np.random.default_rng(0).normal(size=(1000, 3)))
+    used = int(energy.kernels().split()[4].replace(",", ""))
+    assert "blocks" in energy.kernels() and used < 1000 * 1000 * 8 / 2  # not even the table of distances
+
+
+def test_blocks_give_the_same_bits_whoever_runs_them():
+    def cost(w, X):
+        return np.sum(np.tanh(X @ w) ** 2)
+
+    rng = np.random.default_rng(0)
+    w, X = rng.normal(size=(20, 3)), rng.normal(size=(20_011, 20))
+    slopes = [al.jit(al.grad(cost)) for _ in range(4)]
+    with ThreadPoolExecutor(4) as pool:  # they compete for the workers, so some run alone
+        results = list(pool.map(lambda slope: [slope(w, X) for _ in range(20)], slopes))
+    np.testing.assert_allclose(results[0][0], al.grad(cost)(w, X), rtol=1e-10)
+    assert (np.array(results) == results[0][0]).all()
+
+
+def test_one_thread_is_enough():
+    code = "import autograd_lite as al, numpy as np; print(al.jit(lambda x: (x * x).sum())(np.ones(10**6)))"
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"1000000.0"
