@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 import threading
 import types
 import warnings
@@ -12,21 +13,19 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
-import numpy as np
-
 from .. import tree
 from ..modes import MODE, PLAIN
-from ..tensor import Tensor
-from .guards import ATOMS
+from .arguments import Key, kinds_of
 from .listing import describe
-from .recording import MISS, Recording
-from .traced import JitError
-from .variant import Variant
+from .recording import NeedsFloats, Recording
+from .variant import MISS, Variant
 
 P = ParamSpec("P")
 R = TypeVar("R")
 MOST_VARIANTS = 32  # per function; the one least recently used is dropped
 _TOO_MANY = 8  # recompilations for one reason, before a warning says what it is
+_RECENT = 4  # variants that are tried directly, before the arguments are taken apart
+_LONGEST_REST = 256  # eager calls between two tries, while no recording is ever used twice
 
 
 class Compiled(Generic[P, R]):
@@ -39,10 +38,15 @@ class Compiled(Generic[P, R]):
             )
         functools.update_wrapper(self, function, updated=())
         self.function = function
-        self._variants: dict[Any, list[Variant]] = {}
+        self._variants: dict[Key, list[Variant]] = {}
         self._lock = threading.RLock()  # a program has one working memory, so calls take turns
         self._calls = 0
         self._last: Variant | None = None
+        self._recent: list[Variant] = []  # confirmed ones, the latest first
+        self._enter: Callable[[Any, Any, bool], Any] = _miss  # the way into the latest
+        self._why_eager: str | None = None
+        self._fixed: dict[Any, set[int]] = {}  # for each nesting of arguments, the floats that are settings
+        self._wasted = self._rest = 0  # recordings since one was used again, and eager calls still to make
         self._reasons: Counter[str] = Counter()
         _ALL.add(self)
 
@@ -52,86 +56,116 @@ class Compiled(Generic[P, R]):
             return self.function(*args, **kwargs)  # whoever is outside needs to see each operation
         tracking = mode is PLAIN or mode.tracking
         with self._lock:
-            last = self._last
-            if last is not None and last.tracking is tracking and not kwargs:
-                result = last.shortcut(args)
-                if result is not MISS:
-                    return result  # type: ignore[no-any-return]
-            result = self._dispatch(args, kwargs, tracking)
+            result = self._enter(args, kwargs, tracking)
+            if result is MISS:
+                result = self._dispatch(args, kwargs, tracking)
         return self.function(*args, **kwargs) if result is MISS else result
 
     def _dispatch(self, args: Any, kwargs: Any, tracking: bool) -> Any:
+        """The result of a call that the latest variant does not fit, or MISS if it has to be eager."""
+        for variant in self._recent:
+            result = MISS if variant.enter is self._enter else variant.enter(args, kwargs, tracking)
+            if result is not MISS:
+                self._use(variant)
+                return result
         leaves, structure = tree.flatten((args, kwargs))
-        kinds = _kinds(leaves, tracking)
-        if kinds is None:
-            return MISS
-        key = (tracking, structure, kinds)
+        while True:
+            kinds = kinds_of(leaves, tracking, self._fixed.get(structure, ()))
+            if isinstance(kinds, str):
+                return self._be_eager(kinds)
+            try:
+                found = self._find(leaves, Key(tracking, structure, kinds))
+                break
+            except NeedsFloats as needs:
+                self._fixed.setdefault(structure, set()).update(needs.args)
+        if found is None:
+            return self._be_eager("something changes on every call")
+        self._use(found)
+        if found.why_eager:
+            return self._be_eager(found.why_eager)
+        if (result := found.enter(args, kwargs, tracking)) is MISS:
+            Recording(self.function, leaves, found.key)  # raises eager's error, but changes no state
+            return self._be_eager("an input shares memory with a Tensor that is updated, or a check failed")
+        return result
+
+    def _find(self, leaves: list[Any], key: Key) -> Variant | None:
         variants = self._variants.get(key, [])
-        self._calls += 1
         for variant in variants:
             if variant.fits(leaves):
                 if variant.program is not None and not variant.confirmed:
-                    variant.confirm(Recording(self.function, args, kwargs))
-                break
-        else:
-            self._note_recompiling(variants, leaves, key)
-            variant = Variant(Recording(self.function, args, kwargs), key)
-            self._remember(variant, leaves)
-        variant.used = self._calls
-        if variant.program is None:
-            return MISS
-        self._last = variant if variant.confirmed else None
-        result = variant.call(leaves)
-        if result is MISS:  # a check failed, and nothing has changed. Recording raises the eager error.
-            Recording(self.function, args, kwargs)
-            raise JitError(
-                "A check failed in compiled code, but not eagerly. Did another thread change the input?"
-            )
-        return result
+                    variant.confirm(Recording(self.function, leaves, key))
+                    self._wasted = self._rest = 0
+                return variant
+        if self._rest:  # compiling for a single call is far slower than not compiling
+            self._rest -= 1
+            return None
+        variant = Variant(Recording(self.function, leaves, key), key)
+        self._note_recompiling(variants, leaves, key)
+        self._remember(variant, leaves)
+        self._wasted += 1
+        if self._wasted > _TOO_MANY:
+            self._rest = min(2 ** (self._wasted - _TOO_MANY), _LONGEST_REST)
+        return variant
+
+    def _use(self, variant: Variant) -> None:
+        self._calls += 1
+        variant.used, self._last, self._why_eager = self._calls, variant, None
+        self._enter = variant.enter if variant.confirmed else _miss
+        if variant.confirmed and variant not in self._recent:
+            self._recent = [variant, *self._recent[: _RECENT - 1]]
+
+    def _be_eager(self, why: str) -> Any:
+        self._why_eager, self._enter = why, _miss
+        return MISS
+
+    def _drop(self, key: Key, variant: Variant | None = None) -> None:
+        """Forget one variant, or all with this key. Nothing is changed in place, as a loop may be running."""
+        kept = [each for each in self._variants.get(key, ()) if variant not in (None, each)]
+        self._variants = {k: v for k, v in (self._variants | {key: kept}).items() if v}
+        self._recent = [each for each in self._recent if each.key != key]
+        if self._last is not None and self._last.key == key:
+            self._last, self._enter = None, _miss
 
     def _remember(self, variant: Variant, leaves: list[Any]) -> None:
         everyone = [each for variants in self._variants.values() for each in variants]
         if len(everyone) >= MOST_VARIANTS:
             oldest = min(everyone, key=lambda each: each.used)
-            self._variants[oldest.key] = [each for each in self._variants[oldest.key] if each is not oldest]
-            if not self._variants[oldest.key]:
-                del self._variants[oldest.key]
+            self._drop(oldest.key, oldest)
         self._variants[variant.key] = [variant, *self._variants.get(variant.key, [])]
         forget = functools.partial(_forget, weakref.ref(self), variant.key)
         # An object is known by its id, so it must be kept alive unless we hear of its end.
         variant.watched = [
             weakref.ref(leaf, forget) if type(leaf).__weakrefoffset__ else leaf
-            for leaf, kind in zip(leaves, variant.key[2])
-            if kind[0] is object
+            for leaf, kind in zip(leaves, variant.key.kinds)
+            if kind.role == "object"
         ]
 
-    def _note_recompiling(self, stale: list[Variant], leaves: list[Any], key: Any) -> None:
+    def _note_recompiling(self, stale: list[Variant], leaves: list[Any], key: Key) -> None:
         if stale:
             reason = f"`{stale[0].what_changed(leaves)}` keeps changing"
             advice = "Pass it as an array or float argument, or keep it in a Tensor."
         else:
             previous = next(reversed(self._variants), key)
-            changed = [i for i, (a, b) in enumerate(zip(previous[2], key[2])) if a != b]
-            if not changed or key[2][changed[0]][0] is object and type(leaves[changed[0]]).__weakrefoffset__:
-                return
-            what = "shape or dtype" if key[2][changed[0]][0] in (np.ndarray, Tensor) else "value"
+            changed = [i for i, (a, b) in enumerate(zip(previous.kinds, key.kinds)) if a != b]
+            role = key.kinds[changed[0]].role if changed else None
+            if role is None or (role == "object" and self._wasted < _TOO_MANY * 2):
+                return  # each new model or optimiser needs a recording of its own
+            what = "shape or dtype" if role in ("array", "tensor") else "value"
             reason = f"the {what} of argument {changed[0]} keeps changing"
             advice = "Keep shapes fixed, and pass a changing number as a float or an array."
         self._reasons[reason] += 1
         if self._reasons[reason] == _TOO_MANY:
             name = getattr(self.function, "__name__", "a function")
-            warnings.warn(f"jit has compiled {name} {_TOO_MANY} times, as {reason}. {advice}", stacklevel=4)
+            warnings.warn(f"jit has compiled {name} {_TOO_MANY} times, as {reason}. {advice}", stacklevel=5)
 
     def kernels(self) -> str:
         """What the latest call ran, as a readable list."""
         with self._lock:
-            latest = max(
-                (v for each in self._variants.values() for v in each), key=lambda v: v.used, default=None
-            )
-        if latest is None:
+            latest, why_eager = self._last, self._why_eager
+        if why_eager:
+            return f"It runs eagerly, because {why_eager}."
+        if latest is None or latest.program is None:
             return "Nothing has been compiled yet."
-        if latest.program is None:
-            return "It runs eagerly, because its result needs a graph. Call it under no_grad to compile it."
         return describe(latest.program, latest.slot_names)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
@@ -140,8 +174,10 @@ class Compiled(Generic[P, R]):
     def __reduce__(self) -> Any:
         """Code is not pickled: a decorated function is found again by name, and compiled anew."""
         name = getattr(self, "__qualname__", "")
-        is_decorated = getattr(self.function, "__globals__", {}).get(name) is self
-        return name if is_decorated else (Compiled, (self.function,))
+        found: Any = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return name if found is self else (Compiled, (self.function,))
 
 
 def jit(function: Callable[P, R]) -> Compiled[P, R]:
@@ -153,34 +189,13 @@ def jit(function: Callable[P, R]) -> Compiled[P, R]:
     return Compiled(function)
 
 
-def _kinds(leaves: list[Any], tracking: bool) -> tuple[Any, ...] | None:
-    """What a recording may assume of each argument, or None if this call has to be eager."""
-    kinds: list[Any] = []
-    tensors: dict[int, int] = {}
-    for position, leaf in enumerate(leaves):
-        kind = type(leaf)
-        if (kind is np.ndarray or kind is np.memmap) and leaf.dtype.kind in "biuf":
-            kinds.append((np.ndarray, leaf.shape, leaf.dtype))
-        elif kind is float or isinstance(leaf, np.floating):
-            kinds.append((float, kind))
-        elif isinstance(leaf, Tensor):
-            if tracking and not leaf.is_leaf:
-                return None  # gradients must flow on into the caller's graph
-            first = tensors.setdefault(id(leaf), position)
-            kinds.append((Tensor, kind, leaf.shape, leaf.dtype, leaf.requires_grad, first))
-        elif isinstance(leaf, ATOMS):
-            kinds.append((str, kind, leaf))
-        elif hasattr(kind, "__array__") or hasattr(kind, "__array_ufunc__"):
-            return None  # a DataFrame, say, whose methods mean something else than an ndarray's
-        else:
-            kinds.append((object, id(leaf)))
-    return tuple(kinds)
+def _miss(args: Any, kwargs: Any, tracking: bool) -> Any:
+    return MISS
 
 
-def _forget(compiled: weakref.ref[Compiled[..., Any]], key: Any, _: object) -> None:
+def _forget(compiled: weakref.ref[Compiled[..., Any]], key: Key, _: object) -> None:
     if (alive := compiled()) is not None:
-        alive._variants = {other: variants for other, variants in alive._variants.items() if other != key}
-        alive._last = None
+        alive._drop(key)
 
 
 def _unlock_all() -> None:

@@ -5,11 +5,13 @@ A recording is only right while these hold. They are Python expressions, so one 
 
 from __future__ import annotations
 
+import contextvars
+import copy
 import dis
 import functools
 import io
 import keyword
-import operator
+import logging
 import random
 import sys
 import types
@@ -22,14 +24,14 @@ import numpy as np
 
 from ..op import Op, Operand
 from ..tensor import Tensor
+from .comparing import ATOMS, all_same, same, snapshot_of, state_of, unchanged
+from .origins import holds_parameters, is_library, is_ours, nested_code, package_of, parts_of
 
-ATOMS = (type(None), bool, int, float, complex, str, bytes, np.number, np.bool_, np.dtype, range, type(...))
-_LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "tqdm", "pytest"}
 _LAYERS = "autograd_lite.nn"
 _LOOKS_UP_ANYTHING = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple", "globals", "eval"}
-# Libraries are taken to stay as they are, but these lead on to generators, clocks and our layers.
-_LEAD_ON = ("numpy", "numpy.random", "random", "time", "os", "autograd_lite", _LAYERS)
-_NEVER_REPEATS = {"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "urandom", "input"}
+# Libraries are taken to stay as they are, but these lead on to generators, the environment and our layers.
+_LEAD_ON = ("numpy", "numpy.random", "random", "os", "autograd_lite", _LAYERS)
+_NAMESPACES = ("SimpleNamespace", "Namespace")  # library classes that only hold what the user put in
 _NOT_RUN_BY_CALLS = {"__init__", "__repr__", "__str__", "__getstate__", "__setstate__", "__post_init__"}
 
 
@@ -45,12 +47,13 @@ class Guards:
         self.guards: list[Guard] = []
         self.names: dict[str, Any] = dict(_HELPERS)  # what the tests' variables stand for
         self.tensors: dict[Tensor, str] = {}
-        self.unrepeatable: str | None = None  # the path of an iterator or a clock
+        self.iterator: str | None = None  # the path of one, which would give something new on each call
+        self.has_outlet = False  # a logger or a progress bar is within reach
         self.generators: list[tuple[str, Any, str]] = []
         self.reached: dict[int, Any] = {}
         self._done: set[Any] = set()
         self._codes: list[types.CodeType] = []
-        self._mentioned: set[str] = set()
+        self.mentioned: set[str] = set()
         self._everything = False
         self._waiting: defaultdict[str, list[Callable[[], None]]] = defaultdict(list)
         self._unnamed: defaultdict[str, list[tuple[Any, str]]] = defaultdict(list)
@@ -99,17 +102,17 @@ class Guards:
         self._queue.append((value, path))
 
     def _when_mentioned(self, name: str, action: Callable[..., None], *arguments: Any) -> None:
-        if name in self._mentioned or self._everything:
+        if name in self.mentioned or self._everything:
             action(*arguments)
         else:
             self._waiting[name].append(functools.partial(action, *arguments))
 
     def _when_named(self, name: str, entry: tuple[Any, str]) -> None:
         """Like `_when_mentioned`, but a `getattr` somewhere is no reason to explore a whole library."""
-        (self._queue if name in self._mentioned else self._unnamed[name]).append(entry)
+        (self._queue if name in self.mentioned else self._unnamed[name]).append(entry)
 
     def _mention(self, names: Set[str], everything: bool) -> None:
-        self._mentioned |= names
+        self.mentioned |= names
         self._everything |= everything
         self._queue += [entry for name in sorted(names) for entry in self._unnamed.pop(name, ())]
         for name in list(self._waiting) if self._everything else sorted(names):
@@ -119,6 +122,11 @@ class Guards:
     def _explore(self, x: Any, path: str) -> None:
         if isinstance(x, Tensor):
             self.tensors[x] = path
+            for name, value in getattr(x, "__dict__", {}).items():  # such as a Parameter's own `decay`
+                if name.isidentifier() and not name.startswith("_"):
+                    self._when_mentioned(
+                        name, self._watch, f"{self.spell(x)}.{name}", value, f"{path}.{name}"
+                    )
         elif isinstance(x, types.FunctionType):
             self._function(x, path)
         elif isinstance(x, types.ModuleType):
@@ -129,17 +137,24 @@ class Guards:
             x, (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
         ):
             self.generators.append((path, x, state_of(x)))
+        elif isinstance(x, logging.Logger):
+            self.has_outlet = True
+            self.add(path, f"{self.spell(x)}.getEffectiveLevel() == {x.getEffectiveLevel()}")
+        elif isinstance(x, io.IOBase) or package_of(type(x)) == "tqdm":
+            self.has_outlet = True
         elif isinstance(x, types.BuiltinFunctionType) and isinstance(x.__self__, types.ModuleType):
-            self.unrepeatable = path if x.__name__ in _NEVER_REPEATS else self.unrepeatable
+            self._mention({x.__name__}, False)  # whatever name it was imported under
         elif isinstance(x, Iterator):
-            self.unrepeatable = self.unrepeatable if isinstance(x, io.IOBase) else path
+            self.iterator = path
         elif hasattr(type(x), "__array__"):
             self._array(x, path)
         elif isinstance(x, Op):
-            self._queue += [(part, path) for part in (x.forward, *x.rules) if not _is_ours(part)]
+            self._queue += [(part, path) for part in (x.forward, *x.rules) if not is_ours(part)]
         elif isinstance(x, weakref.ref):
             self._queue.append((x(), path))
-        elif (parts := _parts(x)) is not None:
+        elif isinstance(x, contextvars.ContextVar):
+            self._watch(f"{self.spell(x)}.get(None)", x.get(None), path)
+        elif (parts := parts_of(x)) is not None:
             self._queue += [(part, path) for part in parts]
         else:
             self._container(x, path)
@@ -149,30 +164,37 @@ class Guards:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
             if name == "__class__" or cell == _EMPTY_CELL:
                 continue
-            if _is_ours(function):
+            if is_ours(function):
                 self._queue.append((cell.cell_contents, name))
             else:
                 self._watch(f"{self.spell(cell)}.cell_contents", cell.cell_contents, name)
-        if _is_library(function):
+        if is_library(function):
             return
-        codes = _nested(function.__code__)
+        codes = nested_code(function.__code__)
         names = {name for code in codes for name in code.co_names}
-        if _is_ours(function):  # it does not change, but it may name attributes that do
+        if is_ours(function):  # it does not change, but it may name attributes that do
             if function.__module__.startswith(_LAYERS):
                 self._queue += [(x, name) for name in names if callable(x := function.__globals__.get(name))]
                 self._mention(names, False)
             return
         self._codes += codes
-        self._queue += [(function.__defaults__, path), (function.__kwdefaults__, path)]
+        self.add(path, f"{self.spell(function)}.__code__ is {self.spell(function.__code__)}")  # autoreload
+        for name in ("__defaults__", "__kwdefaults__"):
+            if defaults := getattr(function, name):
+                self._watch(f"{self.spell(function)}.{name}", defaults, f"{path}.{name}")
         self._attributes(function, path, True)
         for step in (step for code in codes for step in dis.get_instructions(code)):
             name = step.argval
             if step.opname == "IMPORT_NAME":
                 self._queue.append((sys.modules.get(name), name))
-            elif step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL"):
+            elif step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME"):
                 self._global(function.__globals__, name, name)
         if "globals" in names:
             self._queue.append((function.__globals__, "globals()"))
+        if "hasattr" in names:
+            names |= {text for code in codes for text in code.co_consts if isinstance(text, str)}
+        if "getenv" in names:
+            names.add("environ")
         self._mention(names, not names.isdisjoint(_LOOKS_UP_ANYTHING))
 
     def _global(self, namespace: dict[str, Any], name: str, path: str) -> None:
@@ -185,7 +207,7 @@ class Guards:
 
     def _module(self, module: types.ModuleType, path: str) -> None:
         for name, value in list(vars(module).items()):
-            if not (_is_library(module) or _is_ours(module)):
+            if not (is_library(module) or is_ours(module)):
                 if not name.startswith("__"):
                     self._when_mentioned(name, self._global, vars(module), name, f"{path}.{name}")
             elif module.__name__ in _LEAD_ON:
@@ -193,9 +215,11 @@ class Guards:
 
     def _class(self, kind: type, path: str, constructed: bool) -> None:
         for base in kind.__mro__:
-            if _is_library(base) or issubclass(base, (Operand, Op)) or (base, constructed) in self._done:
+            if is_library(base) or issubclass(base, (Operand, Op)) or (base, constructed) in self._done:
                 continue
             self._done.add((base, constructed))
+            if not is_ours(base):  # a new attribute may hide an inherited one
+                self.add(path, f"len({self.spell(vars(base))}) == {len(vars(base))}")
             for name, value in list(vars(base).items()):
                 if not name.startswith("__"):
                     self._when_mentioned(name, self._member, base, name, value, f"{path}.{name}")
@@ -203,7 +227,7 @@ class Guards:
                     self._member(base, name, value, f"{path}.{name}")
 
     def _member(self, kind: type, name: str, value: Any, path: str) -> None:
-        if _is_ours(kind):
+        if is_ours(kind):
             self._queue.append((value, path))
         elif not name.startswith("_abc"):
             self._watch(f"{self.spell(vars(kind))}[{name!r}]", value, path)
@@ -215,8 +239,11 @@ class Guards:
             self.add(path, f"all_same(asarray({self.spell(x)}).ravel(), {self.spell(items)})")
             self._queue.append((items, path))
         else:
-            snapshot = (array.shape, array.dtype, bytearray(_bytes_of(array)))
-            self.add(path, f"unchanged({self.spell(x)}, {self.spell(snapshot)})")
+            self.add(path, f"unchanged({self.spell(x)}, {self.spell(snapshot_of(array))})")
+        for name in ("columns", "index") if package_of(type(x)) == "pandas" else ("mask",):
+            if (labels := getattr(x, name, None)) is not None and not callable(labels):
+                kept = self.spell(np.array(labels))
+                self.add(f"{path}.{name}", f"array_equal({self.spell(x)}.{name}, {kept})")
 
     def _container(self, x: Any, path: str) -> None:
         if isinstance(x, Mapping):
@@ -233,16 +260,24 @@ class Guards:
             if type(x) is list:
                 self.add(path, f"len({self.spell(x)}) == {len(items)}")
             for key, value in items:
-                self._watch(f"{self.spell(x)}[{self.spell(key)}]", value, f"{path}[{key!r}]")
+                self._watch(
+                    f"{self.spell(x)}[{key if type(key) is int else self.spell(key)}]",
+                    value,
+                    f"{path}[{key!r}]",
+                )
             return
+        elif type(x) in (list, set) and all(type(value) is str for _, value in items):
+            self.add(path, f"{self.spell(x)} == {self.spell(copy.copy(x))}")  # a vocabulary, at C speed
         else:
             values = self.spell(x) + (".values()" if isinstance(x, Mapping) else "")
             self.add(path, f"all_same({values}, {self.spell([value for _, value in items])})")
         self._queue += [(value, f"{path}[{key!r}]") for key, value in items if not isinstance(value, ATOMS)]
 
     def _object(self, x: Any, path: str) -> None:
+        if not (is_library(type(x)) or is_ours(type(x))):
+            self.add(path, f"type({self.spell(x)}) is {self.spell(type(x))}")
         self._class(type(x), path, constructed=False)
-        self._attributes(x, path, _is_library(type(x)))
+        self._attributes(x, path, is_library(type(x)) and type(x).__name__ not in _NAMESPACES)
 
     def _attributes(self, x: Any, path: str, all_count: bool) -> None:
         attributes = dict(getattr(x, "__dict__", ()))
@@ -252,11 +287,11 @@ class Guards:
             for name, member in vars(base).items() if "__slots__" in vars(base) else ():
                 if isinstance(member, types.MemberDescriptorType) and hasattr(x, name):
                     attributes[name] = getattr(x, name)
-        finds_parameters = any(map(_is_ours, type(x).__mro__))  # a Module looks through all of its attributes
+        finds_parameters = any(map(is_ours, type(x).__mro__))  # a Module looks through all of its attributes
         for name, value in attributes.items():
             plain = name.isidentifier() and not keyword.iskeyword(name) and getattr(x, name, None) is value
             expression = f"{self.spell(x)}.{name}" if plain else f"{self.spell(x)}.__dict__[{name!r}]"
-            if all_count or (finds_parameters and not _is_plain_data(value)):
+            if all_count or (finds_parameters and holds_parameters(value)):
                 self._watch(expression, value, f"{path}.{name}")
             else:
                 self._when_mentioned(name, self._watch, expression, value, f"{path}.{name}")
@@ -265,79 +300,21 @@ class Guards:
 _EMPTY_CELL = types.CellType()
 
 
-def _parts(x: Any) -> tuple[Any, ...] | None:
-    """What is inside a wrapper that cannot itself change."""
-    if isinstance(x, (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)):
-        return x.__self__, getattr(x, "__func__", None)
-    if isinstance(x, functools.partial):
-        return x.func, x.args, x.keywords
-    if isinstance(x, property):
-        return x.fget, x.fset
-    if isinstance(x, (staticmethod, classmethod)):
-        return (x.__func__,)
-    if type(x).__module__ == f"{__package__}.function":
-        return (x.function,)
-    if isinstance(x, np.ufunc) or _is_library(type(x)) and callable(x) and _is_library(x):
-        return ()
+def first_failure(guards: list[Guard], names: dict[str, Any], leaves: Any) -> str | None:
+    """The path of the first guard that does not hold."""
+    for path, test in guards:
+        try:
+            if not eval(test, names, {"leaves": leaves}):
+                return path
+        except (LookupError, AttributeError, ValueError):
+            return path
     return None
 
 
-def _package(x: Any) -> str:
-    if isinstance(x, types.FunctionType):
-        name = x.__globals__.get("__name__")  # not `__module__`, which functools.wraps rewrites
-    else:
-        name = x.__name__ if isinstance(x, types.ModuleType) else getattr(x, "__module__", None)
-    return str(name).partition(".")[0]
-
-
-def _is_library(x: Any) -> bool:
-    return _package(x) in _LIBRARIES
-
-
-def _is_ours(x: Any) -> bool:
-    return _package(x) == "autograd_lite"
-
-
-def _is_plain_data(x: Any) -> bool:
-    if isinstance(x, (list, tuple, dict)):
-        return all(isinstance(item, ATOMS) for item in (x.values() if isinstance(x, dict) else x))
-    return isinstance(x, (*ATOMS, np.ndarray))
-
-
-def _nested(code: types.CodeType) -> list[types.CodeType]:
-    return [code] + [
-        c for inner in code.co_consts if isinstance(inner, types.CodeType) for c in _nested(inner)
-    ]
-
-
-def state_of(generator: Any) -> str:
-    if isinstance(generator, random.Random):
-        return "" if isinstance(generator, random.SystemRandom) else repr(generator.getstate())
-    if isinstance(generator, np.random.RandomState):
-        return repr(generator.get_state(legacy=False))
-    return repr(getattr(generator, "bit_generator", generator).state)
-
-
-def same(a: Any, b: Any) -> bool:
-    """Whether two objects are one, or equal numbers or text. 1 and 1.0 differ, as do 0.0 and -0.0."""
-    if a is b or type(a) is not type(b):
-        return a is b
-    return all_same(a, b) if isinstance(a, tuple) else isinstance(a, ATOMS) and repr(a) == repr(b)
-
-
-def all_same(items: Any, before: Any) -> bool:
-    return len(items) == len(before) and (
-        all(map(operator.is_, items, before)) or all(map(same, items, before))
-    )
-
-
-def _bytes_of(array: Any) -> Any:
-    return np.ascontiguousarray(array.T if array.flags.f_contiguous else array).view(np.uint8).data
-
-
-def unchanged(x: Any, snapshot: tuple[Any, Any, bytearray]) -> bool:
-    array = np.asarray(x)
-    return (array.shape, array.dtype) == snapshot[:2] and snapshot[2] == _bytes_of(array)
-
-
-_HELPERS = {"same": same, "all_same": all_same, "unchanged": unchanged, "asarray": np.asarray}
+_HELPERS = {
+    "same": same,
+    "all_same": all_same,
+    "unchanged": unchanged,
+    "asarray": np.asarray,
+    "array_equal": np.array_equal,
+}

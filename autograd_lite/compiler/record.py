@@ -6,6 +6,7 @@ outputs. Those writes are only noted here, so a recording changes nothing, even 
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import zlib
 from dataclasses import dataclass
@@ -14,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from ..graph import Node, clock
-from ..op import Array, Op
-from ..ops.indexing import assign, index
+from ..op import OPS, Array, Op
+from ..ops.indexing import index
 from ..ops.shape import fill
 from .traced import PYTHON_NUMBERS, JitError, Traced, Var, users_line
 
@@ -31,8 +32,13 @@ class Cell:
     before: Var | None = None  # its value on entry, if that was read
     found_empty: bool = False  # it was read on entry, and was None
     written: bool = False
+    rebound: bool = False  # it was given a new array, and not only written into
     current: Traced | None = None
     lent: Traced | None = None
+
+    @property
+    def in_place(self) -> bool:
+        return self.written and not self.rebound
 
 
 class Recorder:
@@ -41,6 +47,8 @@ class Recorder:
         self.tape: list[Instruction] = []
         self.cells: dict[tuple[int, str], Cell] = {}
         self.is_open = True
+        self.needed: Var | None = None  # a changing value that Python asked for, and was refused
+        self.failed = False  # an operation raised an error for these numbers
         self._constants: dict[int, Var] = {}
 
     def input(self, value: Array) -> Traced:
@@ -72,19 +80,31 @@ class Recorder:
                 self._check_is_mine(x)
                 number, x = x.now()
                 varies = varies or x.constant is None
-                if x.kind in PYTHON_NUMBERS and op.kind != "elementwise" and op.name not in ("where", "keep"):
-                    number = np.asarray(number)[()]
+                number = number_for(op, number)
             else:
                 number = x
             numbers.append(number)
             inputs.append(x)
-        out = op.forward(*numbers)
+        try:
+            out = op.forward(*numbers)
+        except Exception:
+            self.failed |= varies
+            raise
         if not varies or op is fill:
             return out if type(out) is tuple else Traced(self, out, Var(out, is_constant=True))  # type: ignore[return-value]
-        _check_shape_is_fixed(op, inputs, out)
+        _check_shape_is_fixed(op, inputs, numbers, out)
         var = Var(out)
         self.tape.append((op, tuple(inputs), var))
         return Traced(self, out, var)
+
+    def sources_of(self, var: Var) -> set[Var]:
+        """The inputs that `var` was computed from."""
+        sources = {var}
+        for _, inputs, out in reversed(self.tape):
+            if out in sources:
+                sources.remove(out)
+                sources.update(x for x in inputs if type(x) is Var and x.constant is None)
+        return sources
 
     def _check_is_mine(self, traced: Traced) -> None:
         if traced.recorder is not self or not self.is_open:
@@ -97,7 +117,7 @@ class Recorder:
 
     def _cell(self, holder: Any, field: str) -> Cell | None:
         """None if `holder` was made during the recording."""
-        if holder.order > self.start if type(holder) is Node else type(holder._data) is Traced:
+        if holder.order > self.start if isinstance(holder, Node) else type(holder._data) is Traced:
             return None
         return self.cells.get((id(holder), field)) or self.cells.setdefault(
             (id(holder), field), Cell(holder, field)
@@ -115,7 +135,7 @@ class Recorder:
                 cell.before = cell.current._var
         return cell.current
 
-    def write(self, holder: Any, field: str, new: Any) -> None:
+    def write(self, holder: Any, field: str, new: Any, in_place: bool = False) -> None:
         cell = self._cell(holder, field)
         if field != "_node" and new is not None:
             new = self.hold(new)
@@ -126,8 +146,20 @@ class Recorder:
                 f"{users_line()}: under jit only the numbers of an existing Tensor can change, not its dtype "
                 "or its place in a graph. Update it inside `with al.no_grad():`, or from a detached value."
             )
-        else:
+        elif in_place or not self._gives_back(cell, new):
             cell.current, cell.written = new, True
+            cell.rebound |= not in_place
+
+    def _gives_back(self, cell: Cell, new: Traced | None) -> bool:
+        """Whether this is the assignment that ends `p.data -= step`, of a copy of what `p` has already."""
+        if new is None or cell.lent is None or cell.current is None or not cell.in_place:
+            return False
+        var = new._var
+        for op, inputs, out in reversed(self.tape[-2:]):
+            is_copy = out is var and op.name in ("cast", "broadcast") and inputs[0].dtype == var.dtype
+            if is_copy and (var := inputs[0]) is cell.lent._var is cell.current._var:
+                return True
+        return False
 
     def lend(self, holder: Any, field: str) -> Array:
         """`.data` or `.grad`: writes to the result reach the Tensor, until that is given new numbers."""
@@ -143,7 +175,7 @@ class Recorder:
         def write_through(new: Traced) -> None:
             nonlocal seen
             if (latest := self.read(holder, field)) is not None and self.hold(latest)._var is seen:
-                self.write(holder, field, new)
+                self.write(holder, field, new, in_place=True)
                 seen = new.now()[1]
 
         current.on_write = write_through
@@ -168,16 +200,32 @@ class Recorder:
         return hashlib.blake2b(repr((lines, [describe(x) for x in outputs])).encode()).digest()
 
 
-def _check_shape_is_fixed(op: Op, inputs: list[Any], out: Array) -> None:
+def number_for(op: Op, number: Any) -> Any:
+    """Only elementwise operations take a Python number as it is."""
+    if type(number) in PYTHON_NUMBERS and op.kind != "elementwise" and op.name not in ("where", "keep"):
+        return np.asarray(number)[()]
+    return number
+
+
+def _check_shape_is_fixed(op: Op, inputs: list[Any], numbers: list[Any], out: Array) -> None:
     masked = op is index and any(x.dtype == bool and x.constant is None for x in inputs[2:])
-    if masked or type(out) is tuple or (op is not assign and op.name in _COUNTING):
+    if masked or type(out) is tuple or _counts(op, inputs, numbers, np.shape(out)):
         raise JitError(
             f"{users_line()}: the shape of this result depends on values, and jit needs fixed shapes. "
             "In place of `x[mask].sum()`, write `np.where(mask, x, 0).sum()`."
         )
 
 
-_COUNTING = ("nonzero", "flatnonzero", "argwhere", "unique")
+def _counts(op: Op, inputs: list[Any], numbers: list[Any], shape: tuple[int, ...]) -> bool:
+    """Whether other numbers give another shape, as in `np.unique`. Each compiled call checks this too."""
+    if op.rules or not shape or op.kind == "elementwise" or OPS.get(op.name) is not op:
+        return False
+    for make in (np.zeros_like, np.ones_like, lambda x: np.arange(np.size(x)).reshape(np.shape(x))):
+        others = [make(x) if type(v) is Var and v.constant is None else x for v, x in zip(inputs, numbers)]
+        with contextlib.suppress(Exception), np.errstate(all="ignore"):  # it may not take such numbers
+            if np.shape(op.forward(*others)) != shape:
+                return True
+    return False
 
 
 def _compact(array: Array) -> Array:

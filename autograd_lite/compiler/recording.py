@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -9,56 +10,96 @@ import numpy as np
 
 from .. import tree
 from ..modes import switched
+from ..ops.shape import transpose
 from ..tensor import Tensor
-from .guards import ATOMS, Guards, state_of
+from .arguments import Key
+from .comparing import ATOMS, state_of
+from .effects import refusing_effects
+from .guards import Guards, first_failure
 from .record import Recorder
 from .traced import JitError, Traced, Var, users_line
 
-MISS = object()  # what a variant returns for a call that it does not fit
+
+class NeedsFloats(Exception):
+    """Python must know the float arguments at these positions, as in `if rate > 0` or `math.log(rate)`."""
 
 
 class Recording:
-    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        self.leaves, structure = tree.flatten((args, kwargs))
-        self.recorder = recorder = Recorder()
+    def __init__(self, function: Callable[..., Any], leaves: list[Any], key: Key) -> None:
+        self.leaves, self.recorder = leaves, Recorder()
+        weakref.finalize(self, self.recorder.cells.clear)  # their stand-ins refer back to the recorder
         self.arguments: dict[int, Var] = {}  # the arrays and floats among the leaves
-        stand_ins, objects = list(self.leaves), {}
-        for position, leaf in enumerate(self.leaves):
-            if isinstance(leaf, (np.ndarray, float, np.floating)):
-                value = (
-                    np.asarray(leaf, leaf.dtype.newbyteorder("=")) if isinstance(leaf, np.ndarray) else leaf
-                )
-                stand_ins[position] = traced = recorder.input(value)
-                traced.on_write = _refuse_write
-                self.arguments[position] = traced._var
-            elif not isinstance(leaf, (Tensor, *ATOMS)):
-                objects[position] = leaf
-        self.guards = Guards(function, objects)
-        if self.guards.unrepeatable:
-            self._refuse(self.guards.unrepeatable, "gives something new on each call", "Pass its result in")
-        handed = tree.unflatten(structure, stand_ins)
+        roles = [kind.role for kind in key.kinds]
+        self.stand_ins = [
+            self._stand_in(i, x) if roles[i] in ("array", "float") else x for i, x in enumerate(leaves)
+        ]
+        self.guards = Guards(function, {i: x for i, x in enumerate(leaves) if roles[i] == "object"})
+        if self.guards.iterator:
+            self._refuse(self.guards.iterator, "gives something new on each call", "Pass its result in")
+        handed = tree.unflatten(key.structure, self.stand_ins)
         try:
-            with switched(recorder=recorder):
-                result = function(*handed[0], **handed[1])
-            leaves, self.structure = tree.flatten(result)
-            self.results = [self._settle(leaf) for leaf in leaves]
-        finally:
-            recorder.is_open = False
-        after, structure_after = tree.flatten(handed)
-        if structure_after != structure or not all(a is b for a, b in zip(after, stand_ins)):
+            self._run(function, *handed)
+        except (TypeError, ValueError, IndexError):  # NumPy may have reworded the JitError
+            floats = {var: i for i, var in self.arguments.items() if roles[i] == "float"}
+            needed = self.recorder.needed
+            if needed and (sources := self.recorder.sources_of(needed)) <= floats.keys():
+                raise NeedsFloats(*(floats[var] for var in sources)) from None
+            raise
+        after, structure = tree.flatten(handed)
+        if structure != key.structure or not all(a is b for a, b in zip(after, self.stand_ins)):
             raise JitError(
                 f"{users_line()}: the function changes a list or dict that it was passed, which jit "
                 "would not repeat. Return the new values instead."
             )
         self._check_nothing_changed()
 
+    def _stand_in(self, position: int, leaf: Any) -> Traced:
+        is_array = isinstance(leaf, np.ndarray)
+        value = np.asarray(leaf, leaf.dtype.newbyteorder("=")) if is_array else leaf
+        is_fortran = is_array and leaf.flags.fnc  # its transpose can be read where it lies
+        traced = self.recorder.input(value.T if is_fortran else value)
+        self.arguments[position] = traced._var
+        if is_fortran:
+            traced = self.recorder.apply(transpose, [traced, tuple(range(leaf.ndim))[::-1]])
+        traced.on_write = _refuse_write
+        return traced
+
+    def _run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+        effects = refusing_effects(self.guards.mentioned, self.guards.has_outlet)
+        try:
+            with switched(recorder=self.recorder), effects:
+                result = function(*args, **kwargs)
+            leaves, self.structure = tree.flatten(result)
+            self.results = [self._settle(leaf) for leaf in leaves]
+        finally:
+            self.recorder.is_open = False
+
+    @property
+    def went_backward(self) -> bool:
+        """Whether this is a training step, and not a forward pass that only clears gradients."""
+        nodes = [leaf._node for leaf, var in self.results if var and isinstance(leaf, Tensor)]
+        updates = any(cell.written and cell.current is not None for cell in self.recorder.cells.values())
+        return updates or any(node and node.grad is not None for node in nodes)
+
+    @property
+    def why_eager(self) -> str | None:
+        """Why this recording would not be right for other numbers, if it would not."""
+        if self.recorder.needed or self.recorder.failed:
+            return "it catches an error that depends on its numbers"
+        has_graph = any(isinstance(leaf, Tensor) and not leaf.is_leaf for leaf in self.leaves)
+        if has_graph and any(cell.field == "grad" and cell.written for cell in self.recorder.cells.values()):
+            return "it goes backward through the caller's graph"
+        return None
+
     def _settle(self, leaf: Any) -> tuple[Any, Var | None]:
         """One result, and the Var that holds its numbers unless it is the same object on each call."""
         if isinstance(leaf, Tensor):
             return leaf, leaf._data.now()[1] if type(leaf._data) is Traced else None
+        if id(leaf) in self.guards.reached:
+            return leaf, None
         if type(leaf) is Traced or (type(leaf) is np.ndarray and leaf.dtype.kind in "biuf"):
-            return None, self.recorder.hold(leaf).now()[1]
-        if isinstance(leaf, (*ATOMS, type)) or id(leaf) in self.guards.reached:
+            return leaf, self.recorder.hold(leaf).now()[1]
+        if isinstance(leaf, (*ATOMS, type)):
             return leaf, None
         raise JitError(
             f"{users_line()}: the function returns a new {type(leaf).__name__}, which compiled code cannot "
@@ -84,17 +125,6 @@ class Recording:
         written = [cell.current._var for cell in cells if cell.written and cell.current is not None]
         results = [var or (leaf if isinstance(leaf, ATOMS) else None) for leaf, var in self.results]
         return self.recorder.fingerprint(inputs, [self.structure, *results, *written])
-
-
-def first_failure(guards: Any, names: dict[str, Any], leaves: Any) -> str | None:
-    """The path of the first guard that does not hold."""
-    for path, test in guards:
-        try:
-            if not eval(test, names, {"leaves": leaves}):
-                return path  # type: ignore[no-any-return]
-        except (LookupError, AttributeError, ValueError):
-            return path  # type: ignore[no-any-return]
-    return None
 
 
 def _refuse_write(new: Traced) -> None:

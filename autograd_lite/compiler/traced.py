@@ -127,6 +127,7 @@ class Traced(ArrayLike):
         return value
 
     def _refuse(self, what: str, advice: str) -> NoReturn:
+        self.recorder.needed = self._var
         raise JitError(
             f"{users_line()}: {what} a value that changes from call to call, which under jit would freeze "
             f"the first call's answer. {advice}"

@@ -1,0 +1,93 @@
+"""The graph of a compiled forward pass, built only if somebody looks at it.
+
+Inference never does, so it costs one native call. `backward()` gets the very nodes that eager code makes.
+"""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import numpy as np
+
+from ..graph import Node, clock
+from ..op import Array, Op
+from .record import Instruction, number_for
+from .traced import PYTHON_NUMBERS, Traced, Var
+
+
+class Blueprint:
+    """A recorded graph without its numbers. A node is known by its place in `[*older, *nodes]`."""
+
+    def __init__(self, tape: list[Instruction], inputs: list[Var], older: list[Node], nodes: list[Node]):
+        self.tape, self.inputs = tape, inputs
+        self.places = {node.order: place for place, node in enumerate([*older, *nodes])}
+        self.nodes = [
+            (
+                node.op,
+                [None if parent is None else self.places[parent.order] for parent in node.inputs],
+                [x._var if type(x) is Traced else x for x in (node.out, *node.values)],
+                node.name,
+            )
+            for node in nodes
+        ]
+
+
+class Replay:
+    """One call's inputs, from which its graph can be built."""
+
+    def __init__(self, blueprint: Blueprint, older: list[Node], inputs: list[Array]) -> None:
+        self.blueprint, self.older, self.inputs = blueprint, older, inputs
+        self.order = next(clock)
+        self.results: dict[int, weakref.ref[Deferred]] = {}
+
+    def order_of(self, place: int) -> Any:
+        """All of the call's nodes share one tick of the clock."""
+        return self.order + place / len(self.blueprint.places)
+
+    @np.errstate(all="ignore")
+    def build(self) -> None:
+        numbers = {
+            var: x if var.kind is np.ndarray else x.item() if var.kind in PYTHON_NUMBERS else x[()]
+            for var, x in zip(self.blueprint.inputs, self.inputs)
+        }
+
+        def value(x: Any) -> Any:
+            return numbers.get(x, x.constant) if type(x) is Var else x
+
+        for op, inputs, out in self.blueprint.tape:
+            numbers[out] = op.forward(*[number_for(op, value(x)) if type(x) is Var else x for x in inputs])
+        nodes = list(self.older)
+        for operation, places, (result, *values), name in self.blueprint.nodes:
+            parents = tuple(None if place is None else nodes[place] for place in places)
+            node: Node | None = self.results[len(nodes)]() if len(nodes) in self.results else None
+            if node is None:
+                node = Node(operation, parents, (), value(result))
+                node.order, node.name, node.holder = self.order_of(len(nodes)), name, _nobody
+            node.inputs, node.values = parents, tuple(map(value, values))
+            nodes.append(node)
+        for node in nodes[len(self.older) :]:
+            if type(node) is Deferred:
+                node.replay = None
+
+
+class Deferred(Node):
+    """The node of a result. Its `inputs` and `values` are filled in when they are first read."""
+
+    __slots__ = ("replay", "__weakref__")
+
+    def __init__(self, op: Op, out: Array, replay: Replay, place: int) -> None:
+        super().__init__(op, (), (), out)
+        del self.inputs, self.values
+        self.replay: Replay | None = replay
+        self.order = replay.order_of(place)
+        replay.results[place] = weakref.ref(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("inputs", "values") and (replay := self.replay) is not None:
+            replay.build()
+        return object.__getattribute__(self, name)
+
+
+def _nobody() -> None:
+    """Stands for a Tensor that is gone, so that its node keeps no gradient."""
