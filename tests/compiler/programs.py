@@ -152,7 +152,8 @@ class Program:
         """A key with positions that change from call to call, and how many there are."""
         shape = self.pick([(), (self.width(),), x.shape[:1], (2, 3)])
         axes = {self.axis(x) for _ in range(self.pick([1, 1, 2]))}
-        if 0 in x.shape:
+        rest = [n for axis, n in enumerate(x.shape) if axis not in axes]
+        if 0 in x.shape or math.prod([*shape, *rest]) > MOST_ENTRIES:
             raise Unfit
         parts = [":"] * len(x.shape)
         for axis in axes:
