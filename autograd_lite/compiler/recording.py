@@ -89,6 +89,12 @@ class Recording:
         has_graph = any(isinstance(leaf, Tensor) and not leaf.is_leaf for leaf in self.leaves)
         if has_graph and any(cell.field == "grad" and cell.written for cell in self.recorder.cells.values()):
             return "it goes backward through the caller's graph"
+        captured = [x for x in self.guards.reached.values() if isinstance(x, np.ndarray)]
+        for cell in self.recorder.cells.values() if captured else ():
+            array = getattr(cell.holder, cell.field)
+            is_lent = cell.in_place and (cell.field == "grad" or cell.holder._lent)
+            if is_lent and any(np.may_share_memory(x, array) for x in captured):
+                return "it captures the array of a Tensor that it updates"
         return None
 
     def _settle(self, leaf: Any) -> tuple[Any, Var | None]:

@@ -177,3 +177,27 @@ def test_shared_strided_and_unpickled_state_at_once(jit):
         old = a.data
         yield step(X), old
         del old
+
+
+@as_eager
+def test_a_captured_array_that_a_tensor_owns(jit):
+    w = al.Tensor(X)
+    numbers = w.data
+
+    @jit
+    def step():
+        w.data += 1
+        return numbers * 2
+
+    yield from warm(step)
+
+
+@as_eager
+def test_a_forward_pass_of_values(jit):
+    a, b = al.Value(2.0), al.Value(-3.0)
+    f = jit(lambda x: (a * x + b).tanh() * a)
+    for k in range(4):
+        y = f(float(k))
+        a.data += 0.5
+        (y * b).backward()
+        yield y, y.grad, a.grad, b.grad
