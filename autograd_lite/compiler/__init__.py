@@ -9,8 +9,11 @@
     deferred.py   a forward pass's graph, on demand
     lower.py      operations -> expressions        ir.py        expressions, simplified as they are built
     fuse.py       expressions -> steps             steps.py     loops over buffers
-    memory.py     where each buffer lives          emit.py      steps -> LLVM IR
-    program.py    the table of calls               native.py    LLVM, and NumPy's inner loops
+    loops.py      loop order and layouts           blocks.py    chains of steps, cut into blocks of rows
+    memory.py     where each buffer lives          emit.py      steps -> LLVM IR, written with assembly.py
+    arithmetic.py each ufunc as instructions       products.py  small and thin matrix products
+    program.py    the table of calls               runtime.py   the native loop that runs it, and threads
+    native.py     LLVM, and NumPy's inner loops    listing.py   a program as text
 
 The compiler knows no calculus: by the time it looks, the backward pass is just more operations.
 """

@@ -42,6 +42,8 @@ def kinds_of(leaves: list[Any], tracking: bool, fixed: Container[int]) -> tuple[
         elif isinstance(leaf, Tensor):
             if tracking and not leaf.is_leaf:
                 return "an argument is part of the caller's graph"
+            if has_settings(leaf):
+                return "an argument is a Tensor with attributes of its own"
             first = tensors.setdefault(id(leaf), position)
             kinds.append(
                 Kind("tensor", (kind, leaf.shape, leaf.dtype, leaf.requires_grad, leaf.is_leaf, first))
@@ -53,6 +55,10 @@ def kinds_of(leaves: list[Any], tracking: bool, fixed: Container[int]) -> tuple[
         else:
             kinds.append(Kind("object", (id(leaf),)))
     return tuple(kinds)
+
+
+def has_settings(tensor: Tensor) -> bool:
+    return any(not name.startswith("_") for name in getattr(tensor, "__dict__", ()))
 
 
 _ARRAYS = (np.ndarray, np.memmap)
@@ -106,6 +112,8 @@ def spell_tests(kinds: tuple[Kind, ...], leaves: list[Any], spell: Spell) -> tup
             kind, shape, dtype, requires_grad, is_leaf, first = details
             always.append(f"type({x}) is {spell(kind)} and ({x}._node is not None) is {requires_grad}")
             always.append(f"{x}._data.shape == {shape} and {x}._data.dtype == {spell(dtype)}")
+            if kind.__dictoffset__:
+                always.append(f"not {spell(has_settings)}({x})")
             if requires_grad:
                 always.append(f"({x}._node.op is None) is {is_leaf}")
             if first == position:

@@ -124,6 +124,8 @@ class _Chain(_Uses):
         ]
 
     def _join(self, step: Step, axis: int) -> bool:
+        if step.kind == "matmul" and _leaves_most_uncut(step, axis):
+            return False
         rows: dict[Buffer, Any] = {}
         row_bytes, fewest = self.row_bytes, self.fewest
         for x in step.reads + step.writes:
@@ -159,6 +161,15 @@ class _Chain(_Uses):
     @property
     def cycles(self) -> float:
         return sum(map(cycles, self.steps))
+
+
+def _leaves_most_uncut(step: Step, axis: int) -> bool:
+    """Every core reads all of the matrix that is not cut. Large weights are better each kept by one core."""
+    uncut = cut = 0
+    for x in step.reads + step.writes:
+        size = x.buffer.size * x.buffer.dtype.itemsize
+        uncut, cut = (uncut, cut + size) if x.strides[axis] else (uncut + size, cut)
+    return uncut > max(cut, _CACHE)
 
 
 def _block_length(length: int, row_bytes: float, fewest: int) -> int:

@@ -213,21 +213,24 @@ class _Loop:
 
 
 def for_each(
-    code: Assembly, kernel: Kernel, pointers: list[str], axes: int, body: Callable[[list[str]], None]
+    code: Assembly,
+    kernel: Kernel,
+    pointers: list[str],
+    axes: int,
+    body: Callable[[list[str]], None],
+    axis: int = 0,
 ) -> None:
     """Loop over the leading axes, handing `body` the pointers at each position."""
 
-    def nest(axis: int, pointers: list[str]) -> None:
-        if axis >= axes:
-            return body(pointers)
+    def advance(i: Position, _: Any) -> None:
+        moves = zip(pointers, kernel.dtypes, kernel.strides)
+        moved = [code.address(pointer, dtype, [(i, strides[axis])]) for pointer, dtype, strides in moves]
+        for_each(code, kernel, moved, axes, body, axis + 1)
 
-        def advance(i: Position, _: Any) -> None:
-            moves = zip(pointers, kernel.dtypes, kernel.strides)
-            nest(axis + 1, [code.address(p, dtype, [(i, strides[axis])]) for p, dtype, strides in moves])
-
+    if axis >= axes:
+        body(pointers)
+    else:
         code.loop(0, kernel.shape[axis], 1, advance)
-
-    nest(0, pointers)
 
 
 def _call_numpy(

@@ -29,8 +29,10 @@ def parts_of(x: Any) -> tuple[Any, ...] | None:
         return (x.__func__,)
     if type(x).__module__ == f"{__package__}.function":
         return (x.function,)
-    if isinstance(x, np.ufunc) or is_library(type(x)) and callable(x) and is_library(x):
+    if isinstance(x, np.ufunc):
         return ()
+    if is_library(type(x)) and hasattr(x, "__wrapped__"):  # such as np.sum, or a function under lru_cache
+        return (x.__wrapped__,)
     return None
 
 
