@@ -143,4 +143,4 @@ def neutral(reducer: str, dtype: DType) -> float:
         info = None if dtype.kind in "fb" else np.iinfo(dtype)
         low, high = (info.min, info.max) if info else (-np.inf, np.inf) if dtype.kind == "f" else (0, 1)
         return low if reducer == "maximum" else high
-    return reducer == "logical_and"
+    return reducer in ("multiply", "logical_and")

@@ -160,7 +160,7 @@ class Builder:
     def reduce(self, name: str, x: Expr, axes: tuple[int, ...]) -> Expr:
         shape = tuple(1 if axis in axes else n for axis, n in enumerate(x.shape))
         if not x.size:
-            return self.broadcast(self.constant(name == "logical_and", x.dtype), shape)
+            return self.broadcast(self.constant(name in ("multiply", "logical_and"), x.dtype), shape)
         axes = tuple(axis for axis in axes if x.shape[axis] != 1)
         return self.make("reduce", (name, axes), (x,), shape, x.dtype) if axes else x
 

@@ -77,7 +77,7 @@ def _formulas(step: Step, reads: list[str], writes: list[str]) -> list[str]:
     for write, store in zip(writes, step.stores):
         value = spell(store.line)
         if store.reducer:
-            value = f"{_REDUCERS[store.reducer]}({value}, axes={step.reduced})"
+            value = f"{_REDUCERS.get(store.reducer, 'prod')}({value}, axes={step.reduced})"
         else:
             known[store.line] = write
         part = f"[{', '.join(map(spell, store.positions)) or '...'}]" if step.partial else ""

@@ -33,7 +33,10 @@ class Lowering(Builder):
         self.checks: list[Expr] = []
         self._exprs = dict(zip(inputs, self.inputs))
         for op, arguments, out in tape:
-            self._exprs[out] = self._lower(op, arguments, out)
+            self._exprs[out] = result = self._lower(op, arguments, out)
+            if out.kind is float and op.name in ("divide", "floor_divide", "remainder", "power"):
+                # Where NumPy gives infinity or NaN, Python's own floats raise or turn complex.
+                self.fail_if(self.map("logical_not", BOOL, self.map("isfinite", BOOL, result)))
 
     def expr(self, x: Any, dtype: DType | None = None) -> Expr:
         """The expression for a Var or a number."""
@@ -136,6 +139,29 @@ def _check(build: Lowering, out: Var, holds: Var, *complaint: Any) -> Expr:
 
 def _reduce(name: str, build: Lowering, out: Var, x: Var, axes: tuple[int, ...], keepdims: bool) -> Expr:
     return build.reshape(build.reduce(name, build.expr(x, out.dtype), axes), out.shape)
+
+
+def _position_of(
+    name: str, build: Lowering, out: Var, names: tuple[str, ...], x: Any, *settings: Any
+) -> Expr:
+    """argmax or argmin: the first position that holds the extreme, or NaN."""
+    positional = len(settings) - len(names)
+    axis = dict(zip(("axis", "out")[:positional] + names, settings)).get("axis")
+    if type(x) is not Var or positional < 0 or type(axis) is Var:
+        raise NotNative
+    values = (
+        build.expr(x) if axis is not None and x.shape else build.reshape(build.expr(x), (math.prod(x.shape),))
+    )
+    axis = (axis or 0) % len(values.shape)
+    length, extreme = values.shape[axis], build.reduce(name, values, (axis,))
+    wins = build.map("equal", BOOL, values, extreme)
+    if x.dtype.kind == "f":
+        wins = build.map("logical_or", BOOL, wins, build.map("isnan", BOOL, values))
+    counting = build.constant(
+        np.arange(length).reshape(length, *[1] * (len(values.shape) - axis - 1)), out.dtype
+    )
+    positions = build.map("where", out.dtype, wins, counting, build.constant(length, out.dtype))
+    return build.reshape(build.reduce("minimum", positions, (axis,)), out.shape)
 
 
 def _matmul(build: Lowering, out: Var, left: Any, right: Any) -> Expr:
@@ -286,6 +312,9 @@ LOWERINGS: dict[Op, Callable[..., Expr]] = {
     OPS["min"]: functools.partial(_reduce, "minimum"),
     OPS["any"]: functools.partial(_reduce, "logical_or"),
     OPS["all"]: functools.partial(_reduce, "logical_and"),
+    OPS["prod"]: functools.partial(_reduce, "multiply"),
+    OPS["argmax"]: functools.partial(_position_of, "maximum"),
+    OPS["argmin"]: functools.partial(_position_of, "minimum"),
     OPS["matmul"]: _matmul,
     OPS["index"]: _index,
     OPS["scatter"]: _scatter,

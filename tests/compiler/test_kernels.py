@@ -59,3 +59,25 @@ def test_one_thread_is_enough():
     code = "import autograd_lite as al, numpy as np; print(al.jit(lambda x: (x * x).sum())(np.ones(10**6)))"
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"1000000.0"
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32, np.uint8, bool])
+def test_positions_and_products_are_native(dtype):
+    def function(x):
+        return x.argmax(), x.argmin(1), np.argmax(x, axis=-3, keepdims=True), x[0, 0, 0].argmax(), x.prod(-1)
+
+    compiled = al.jit(function)
+    x = np.random.default_rng(0).integers(0, 3, (4, 37, 5)).astype(dtype)  # many ties
+    for hole in (1, np.nan if x.dtype.kind == "f" else 0):
+        x[2, 5:7] = hole
+        for found, expected in zip(compiled(x), function(x)):
+            np.testing.assert_array_equal(found, expected, strict=True)
+    assert "python" not in compiled.kernels()
+
+
+def test_python_floats_raise_as_they_do_eagerly():
+    ratio = al.jit(lambda a, b: a / b)
+    assert [ratio(1.0, b) for b in (1.0, 2.0, 4.0)] == [1, 0.5, 0.25]
+    with pytest.raises(ZeroDivisionError):
+        ratio(1.0, 0.0)
+    assert ratio(math.inf, 2.0) == math.inf
