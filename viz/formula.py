@@ -44,9 +44,10 @@ def functions() -> dict[str, tuple[Callable[..., Term], int]]:
         name: (OPS[name], 1) for name in ("relu", "sigmoid", "softplus")
     }
     for ufunc, ours in NUMPY.items():
-        if isinstance(ufunc, np.ufunc) and ufunc.signature is None and ufunc.nout == 1:
-            if not isinstance(ours, Op) or any(ours.rules):  # a comparison has no derivative
-                known[ufunc.__name__] = (ufunc, ufunc.nin)
+        elementwise = isinstance(ufunc, np.ufunc) and ufunc.signature is None
+        has_derivative = not isinstance(ours, Op) or any(ours.rules)
+        if elementwise and has_derivative and "d" * ufunc.nin + "->d" in ufunc.types:  # floats to a float
+            known[ufunc.__name__] = (ufunc, ufunc.nin)
     return known | {alias: known[name] for alias, name in _ALIASES.items() if name in known}
 
 

@@ -9,11 +9,10 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
 from autograd_lite.viz.cli import main
 from autograd_lite.viz.formula import evaluate, functions
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 COMMAND = [sys.executable, "-m", "autograd_lite.viz", "y = x*x", "x=3"]
 quick = settings(max_examples=150, deadline=None, derandomize=True)
