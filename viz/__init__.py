@@ -1,7 +1,7 @@
 """Pictures of the chain rule: `draw(J).save("graph.svg")`, or `explain(J)` for the same as text.
 
-derivation.py describes a graph, with the help of names.py and symbols.py. text.py and dot.py each present
-that description, and picture.py has Graphviz render the DOT.
+describe.py makes a Derivation of a graph: tidy.py, layers.py and excerpt.py choose what to show, names.py
+and symbols.py how to write it. text.py, dot.py and player.py each present it, and Graphviz renders the DOT.
 """
 
 from .picture import Picture, draw

@@ -23,6 +23,26 @@ class Step:
     received: list[Flow] = field(default_factory=list, repr=False)  # these add up to the gradient...
     unseen: Array = None  # ...together with this, which comes from steps that were left out
     breaks: bool = False  # it made a NaN or an infinity out of finite inputs
+    breaks_backward: bool = False  # the output is finite, and its rule made the first gradient that is not
+    layers: list[Layer] = field(default_factory=list, repr=False)  # folded into this step, first to last
+    boxes: list[Box] = field(default_factory=list, repr=False)  # the open layers around it, outermost first
+
+
+@dataclass(eq=False)
+class Box:
+    """A layer whose steps are shown."""
+
+    kind: str
+
+
+@dataclass
+class Layer:
+    """A folded layer."""
+
+    kind: str
+    gradient: Array  # of its result
+    parameters: dict[str, Array]  # the gradient of each, by name
+    breaks: bool  # the first NaN or infinity, value or gradient, arose inside it
 
 
 @dataclass(eq=False)

@@ -6,45 +6,39 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import Tensor
-from autograd_lite.graph import Node, ancestors, backpropagate
+from autograd_lite.graph import Node, ancestors
 from autograd_lite.op import Array, Operand
 from autograd_lite.tensor import unwrap
 
-from .derivation import Derivation, Flow, Gap, Step
+from .derivation import Box, Derivation, Flow, Gap, Layer, Step
+from .excerpt import Excerpt, is_finite
+from .layers import Call, fold
 from .names import Names
-from .notation import POWER, Formula, literal, sign_of, write
+from .notation import POWER, Formula, call, literal, sign_of, write
 from .symbols import LONGEST, ONE, Symbol, read_rule
-
-LAST_STEPS = 8  # how much of a graph that is too large is shown: about this many steps at its end...
-FIRST_INPUTS = 6  # ...and this many inputs
+from .tidy import tidy
 
 
-def describe(output: Tensor, most_steps: int) -> Derivation:
-    """How `output` and its gradients came about, with a gap if it took more than `most_steps`."""
+def describe(output: Tensor, most_steps: int, depth: int | None = None) -> Derivation:
+    """How `output` and its gradients came about, with layers folded at `depth` and at most `most_steps`."""
+    if depth is not None and (not isinstance(depth, (int, np.integer)) or depth < 0):
+        raise ValueError(f"depth counts the levels of layers to open: give 0, 1, 2, ..., not {depth!r}.")
     nodes = ancestors(_root(output))
-    opened, shown = _choose(nodes, most_steps)
+    names = Names(nodes)
+    nodes = tidy(nodes, names)
+    last = unwrap(output) if nodes[0].op is None else nodes[0].out
+    excerpt = Excerpt(nodes, fold(nodes, depth, most_steps), most_steps, np.ones_like(last)[()])
+    shown = excerpt.shown
     values = {parent: x for node in nodes for parent, x in zip(node.inputs, node.values) if parent in shown}
-    values[nodes[0]] = unwrap(output) if nodes[0].op is None else nodes[0].out
-    sent: dict[tuple[Node, int], Array] = {}
-    unseen: dict[Node | None, Array] = {}
-
-    def observe(node: Node, position: int, incoming: Array, outgoing: Array) -> None:
-        if node in opened:
-            sent[node, position] = outgoing
-        elif (parent := node.inputs[position]) in shown:
-            unseen[parent] = unseen.get(parent, 0) + outgoing
-
-    seed = np.ones_like(values[nodes[0]])[()]
-    gradients = backpropagate(nodes, {nodes[0]: seed}, shown, observe=observe)
-    builder = _Builder(Names(nodes), nodes[0])
+    values[nodes[0]] = last
+    builder = _Builder(names, excerpt)
     for node in reversed(nodes):
         if node in shown:
-            builder.add(node, values[node], gradients[node], node in opened).unseen = unseen.get(node)
+            builder.add(node, values[node])
     with np.errstate(all="ignore"):
-        for (node, position), outgoing in sent.items():
+        for (node, position), outgoing in excerpt.sent.items():
             builder.connect(node, position, outgoing)
-    gap = _gap(nodes, opened, builder.of_node)
-    return Derivation(builder.steps, builder.title(), builder.target(), gap)
+    return Derivation(builder.steps, builder.title(), builder.target(), _gap(excerpt, builder.of_node))
 
 
 def _root(output: Any) -> Node:
@@ -58,75 +52,104 @@ def _root(output: Any) -> Node:
     if output.node is None:
         raise ValueError(
             "This Tensor has no graph to show: it does not depend on a Value or on a Tensor with "
-            "requires_grad=True, or it was computed under no_grad or jit."
+            "requires_grad=True, or it was computed under no_grad."
         )
     return output.node
 
 
-def _choose(nodes: list[Node], most_steps: int) -> tuple[set[Node], set[Node]]:
-    """The nodes whose operation is shown, and all the nodes that are shown."""
-    operations = [node for node in nodes if node.op is not None]
-    if len(nodes) <= most_steps:
-        return set(operations), set(nodes)
-    opened, shown = set(), {nodes[0]}
-    for node in operations:  # newest first, so that each is an input of one that is already open
-        if len(shown) >= LAST_STEPS:
-            break
-        opened.add(node)
-        shown.update(filter(None, node.inputs))
-    inputs = [node for node in reversed(nodes) if node.op is None and node not in shown]
-    return opened, shown.union(inputs[:FIRST_INPUTS])
-
-
-def _gap(nodes: list[Node], opened: set[Node], steps: dict[Node, Step]) -> Gap | None:
-    closed = [node for node in nodes if node.op is not None and node not in opened]
-    if not closed:
+def _gap(excerpt: Excerpt, steps: dict[Node, Step]) -> Gap | None:
+    if excerpt.is_whole:
+        return None
+    folding, opened = excerpt.folding, excerpt.opened
+    closed = [node for node in folding.visible if node.op is not None and node not in opened]
+    cut = [x for x in steps if x in opened and len(excerpt.positions(x)) < len(folding.inputs(x))]
+    # A step that is shown from the middle only leads into the gap, so that the picture has no loop.
+    used = {x for node in opened & excerpt.ending for x in folding.inputs(node)}
+    after = [steps[node] for node in closed + cut if node in steps and (node in used or node in cut)]
+    if not closed and not cut:
         return None
     return Gap(
         operations=dict(Counter(node.op.name for node in closed if node.op).most_common()),
-        inputs=sum(node.op is None and node not in steps for node in nodes),
-        before=[step for node, step in steps.items() if node.op is None and step.unseen is not None],
-        after=[steps[node] for node in closed if node in steps],
+        inputs=sum(node.op is None and node not in steps for node in folding.visible),
+        before=[
+            step
+            for node, step in steps.items()
+            if step.unseen is not None and (node.op is None or node not in used)
+        ],
+        after=after or [steps[node] for node in closed if node in steps],
     )
 
 
 class _Builder:
     """Makes the Steps and Flows of one graph."""
 
-    def __init__(self, names: Names, root: Node) -> None:
-        self.names, self.root = names, root
+    def __init__(self, names: Names, excerpt: Excerpt) -> None:
+        self.names, self.excerpt, self.runs = names, excerpt, excerpt.folding.runs
+        self.boxes: dict[Node, list[Box]] = {}
+        for opened in excerpt.folding.boxes:
+            if len(opened.members) == 1 and not opened.parameters:
+                continue  # a frame around a lone activation would only repeat its name
+            box = Box(opened.kind)
+            for node in excerpt.shown.intersection(opened.members + opened.parameters):
+                self.boxes.setdefault(node, []).append(box)
         self.steps: list[Step] = []
         self.of_node: dict[Node, Step] = {}
         self.constants: dict[str, Step] = {}  # by the user's name: one that is used twice is shown once
-        self.operands: dict[Node, list[Step | None]] = {}  # None for a setting, such as an axis
+        self.operands: dict[Node, dict[int, Step]] = {}  # by position; a setting, such as an axis, has none
         self.expanded: dict[Step, Formula] = {}  # in terms of the graph's inputs, while that stays short
 
-    def add(self, node: Node, value: Array, gradient: Array, opened: bool) -> Step:
-        """Add a node, after all of its inputs. If it is `opened`, say how it was computed."""
-        operands = [self._operand(node, position) for position in range(len(node.values) if opened else 0)]
-        if node is self.root:
+    def add(self, node: Node, value: Array) -> None:
+        """Add a node, after all of its inputs. If it is opened, say how it was computed."""
+        excerpt = self.excerpt
+        positions = excerpt.positions(node) if node in excerpt.opened else ()
+        if node in self.runs:
+            inputs = excerpt.folding.inputs(node)
+            operands = {i: self.of_node[x] for i in positions if (x := inputs[i])} | self._data(node)
+        else:
+            operands = {i: step for i in positions if (step := self._operand(node, i))}
+        gradient = excerpt.gradients[node]
+        if node is excerpt.nodes[0]:
             step = Step(self.names.of_node(node, "output"), "output", value, gradient)
         else:
             step = Step(self.names.of_node(node), "result" if node.op else "input", value, gradient)
-        if opened and node.op is not None:
-            self.operands[node] = operands
-            step.inputs, step.sign = list(filter(None, operands)), sign_of(node.op)
-            step.formula = self._write(node, {}).text
-            step.breaks = not np.isfinite(value).all() and all(
-                np.isfinite(x.value).all() for x in step.inputs
-            )
+        self.operands[node], step.inputs = operands, list(operands.values())
+        step.unseen, step.boxes = excerpt.unseen.get(node), self.boxes.get(node, [])
+        if node in self.runs:
+            step.layers = list(map(self._layer, self.runs[node]))
+            step.sign = step.layers[0].kind if len(step.layers) == 1 else "layers"
+            step.formula = call(step.sign, [_term(x) for x in step.inputs]).text
+        elif node.op is None:
+            step.breaks = not is_finite(value)
+        elif node in excerpt.opened:
+            step.sign, step.formula = sign_of(node.op), self._write(node, {}).text
+            step.breaks = _breaks(value, step.inputs)
+            step.breaks_backward = node is excerpt.bad_rule
             if len((expanded := self._write(node, self.expanded)).text) <= LONGEST:
                 self.expanded[step] = expanded
         self.of_node[node] = step
         self.steps.append(step)
-        return step
+
+    def _data(self, end: Node) -> dict[int, Step]:
+        """The constant that a run of layers starts from, if there is one."""
+        first = self.runs[end][0].members[0]
+        step = self._operand(first, 0) if first.inputs[0] is None and np.ndim(first.values[0]) else None
+        return {-1: step} if step else {}
+
+    def _layer(self, folded: Call) -> Layer:
+        excerpt = self.excerpt
+        return Layer(
+            folded.kind,
+            excerpt.gradients[folded.members[-1]],
+            {self.names.of_parameter(x): excerpt.gradients[x] for x in folded.parameters},
+            breaks=(excerpt.bad_rule or excerpt.bad_value) in folded.members,
+        )
 
     def _write(self, node: Node, instead: dict[Step, Formula]) -> Formula:
         assert node.op is not None
-        terms = [
-            value if step is None else instead.get(step) or _term(step)
-            for step, value in zip(self.operands[node], node.values)
-        ]
+        terms = [Formula("…")] * len(node.values)
+        for i in self.excerpt.positions(node):
+            step = self.operands[node].get(i)
+            terms[i] = node.values[i] if step is None else instead.get(step) or _term(step)
         return write(node.op, terms, node.values)
 
     def _operand(self, node: Node, position: int) -> Step | None:
@@ -143,7 +166,7 @@ class _Builder:
         if name is None and not np.ndim(value):
             step = Step(literal(value).text, "number", value)
         else:
-            step = Step(self.names.for_constant(name), "constant", value)
+            step = Step(self.names.for_constant(name), "constant", value, breaks=bool(np.isnan(value).any()))
         if name is not None:
             self.constants[name] = step
         self.steps.append(step)
@@ -151,9 +174,21 @@ class _Builder:
 
     def connect(self, node: Node, position: int, outgoing: Array) -> None:
         """Add the Flow from a node to one of its inputs."""
-        result, operands = self.of_node[node], self.operands[node]
-        receiver, rule = operands[position], node.op and node.op.rules[position]
-        assert node.op is not None and rule is not None and receiver is not None
+        result, receiver = self.of_node[node], self.operands[node][position]
+        formula: str | None
+        if node in self.runs:
+            local, formula = None, f"back through {result.sign}"
+        else:
+            local, formula = self._read(node, position, outgoing)
+        flow = Flow(result, receiver, local, formula, outgoing)
+        result.sent.append(flow)
+        receiver.received.append(flow)
+
+    def _read(self, node: Node, position: int, outgoing: Array) -> tuple[Array, str | None]:
+        """The local derivative and the formula of a Flow, from the operation's own rule."""
+        result, rule = self.of_node[node], node.op and node.op.rules[position]
+        operands = map(self.operands[node].get, range(len(node.values)))
+        assert node.op is not None and rule is not None
         if node.op.kind == "elementwise" or not np.ndim(node.out):  # so the rule is g times something
             g = Symbol(ONE, np.ones_like(node.out)[()])
             local = rule(g.value, node.out, *node.values)
@@ -167,9 +202,7 @@ class _Builder:
         formula = None if read is None else read.formula.text
         if read is not None and local is None and read.size > np.size(outgoing):
             formula = f"Σ({formula})"  # the walk sums over what was broadcast
-        flow = Flow(result, receiver, local, formula, outgoing)
-        result.sent.append(flow)
-        receiver.received.append(flow)
+        return local, formula
 
     def target(self) -> str:
         """What the gradients are gradients of."""
@@ -181,6 +214,13 @@ class _Builder:
         output = self.steps[-1]
         formula = self.expanded[output].text if output in self.expanded else output.formula
         return f"{output.name} = {formula}" if formula else output.name
+
+
+def _breaks(value: Array, inputs: list[Step]) -> bool:
+    """Whether a step made a NaN, or an infinity, that none of its inputs had."""
+    if np.isnan(value).any():
+        return not any(np.isnan(x.value).any() for x in inputs)
+    return not is_finite(value) and all(is_finite(x.value) for x in inputs if x.gradient is not None)
 
 
 def _term(step: Step) -> Formula:

@@ -1,6 +1,7 @@
 """A Derivation as DOT source: a card per step, a circle per operation, a box per use of the chain rule."""
 
 import html
+import textwrap
 import unicodedata
 from collections.abc import Callable
 from typing import Literal
@@ -10,15 +11,27 @@ import numpy as np
 
 from autograd_lite.op import Array
 
-from .derivation import Derivation, Gap, Step
-from .numerals import entries, number, spread, strength
-from .text import BREAKS, addition, heading, left_out, local_line, partial, product_line
+from .derivation import Box, Derivation, Gap, Layer, Step
+from .numerals import entries, norm, number, spread, strength
+from .text import (
+    BREAKS,
+    BREAKS_BACKWARD,
+    addition,
+    heading,
+    left_out,
+    local_line,
+    parameter_norms,
+    partial,
+    product_line,
+)
 
 Mode = Literal["both", "forward", "backward"]
 
 FONT = "DejaVu Sans,Verdana,sans-serif"  # about equally wide, so an SVG keeps its layout on other machines
 INK, FAINT, GREY, RED = "#1E293B", "#556377", "#94A3B8", "#B91C1C"
 BLUE, PALE_BLUE, ORANGE, PALE_ORANGE = "#1D5FB8", "#E0ECFC", "#C2410C", "#FFEBDA"
+MOST_LAYERS = 32  # rows in one card
+BAR = 170  # points, for the largest gradient
 CARDS = {  # border, fill and heading
     "input": ("#475569", "#FFFFFF", INK),
     "result": ("#B6C2D2", "#F8FAFC", INK),
@@ -37,6 +50,7 @@ def to_dot(derivation: Derivation, mode: Mode) -> str:
             drawing.operation(step)
     if derivation.gap is not None:
         drawing.gap(derivation.gap)
+    drawing.boxes(drawing.graph, derivation.steps, 0)
     return str(drawing.graph.source)
 
 
@@ -50,7 +64,7 @@ class _Drawing:
         self.graph = graphviz.Digraph("graph")
         self.graph.attr(rankdir="LR", nodesep="0.1", ranksep="0.36", pad="0.3", bgcolor="white")
         self.graph.attr(label=self._title(derivation), labelloc="t", labeljust="l", fontname=FONT)
-        self.graph.attr("node", shape="plain", fontname=FONT, fontcolor=INK)
+        self.graph.attr("node", shape="plain", fontname=FONT, fontcolor=INK, id=r"\N")
         self.graph.attr("edge", arrowsize="0.7", penwidth="1.5")
 
     def _title(self, derivation: Derivation) -> str:
@@ -67,7 +81,8 @@ class _Drawing:
 
     def card(self, step: Step) -> None:
         """Draw a step's name and formula, its value (port v) and its gradient (port g)."""
-        border, fill, ink = CARDS["broken" if step.breaks else step.role.replace("number", "constant")]
+        is_broken = step.breaks or (step.breaks_backward and self.backward)
+        border, fill, ink = CARDS["broken" if is_broken else step.role.replace("number", "constant")]
         frame = {"border": 1, "style": "rounded", "color": border, "bgcolor": fill}
         if step.role == "number":
             rows = [_row(_text(step.name, 16, ink), width=34, height=28, port="v")]
@@ -76,18 +91,27 @@ class _Drawing:
         rows = [_row(_text(heading(step), 16, ink, bold=True), width=104)]
         if np.ndim(step.value):
             rows.append(_row(_text(f"shape {step.value.shape}", 11, FAINT), cellpadding=0))
+        if step.role == "result" and step.sign is None:
+            rows.append(_row(_text("from steps left out", 11, FAINT), cellpadding=0))
         if step.breaks:
             rows.append(_row(_text(BREAKS, 12, RED), cellpadding=0))
+        if step.breaks_backward and self.backward:
+            rows.append(_row(_text(BREAKS_BACKWARD, 12, RED), cellpadding=0))
         color, pale = (FAINT, "#E2E8F0") if step.role == "constant" else (BLUE, PALE_BLUE)
         if np.ndim(step.value):
             value = _array(step.value, spread, color)
         else:
             value = _text(number(step.value), 16, color, bold=True)
-        rows.append(_row(value, port="v", bgcolor=pale, style="rounded"))
+        rows.append(_row(value, port="v", bgcolor=pale, style="rounded", **self._cell(step, "value")))
         if self.backward and step.gradient is not None:
-            rows.append(_row(self._gradient(step), port="g", bgcolor=PALE_ORANGE, style="rounded", height=30))
+            cell = {"style": "rounded", "height": 30, **self._cell(step, "gradient")}
+            rows.append(_row(self._gradient(step), port="g", bgcolor=PALE_ORANGE, **cell))
         card, margin = _table(*rows, cellspacing=4, cellpadding=5, **frame), _row("", height=8)
         self.graph.node(self.ids[step], f"<{_table(margin, _row(card), margin)}>")
+
+    def _cell(self, step: Step, part: str) -> dict[str, str]:
+        """What the player finds a cell by. Graphviz keeps a cell's id only if it has a title."""
+        return {"id": f"{self.ids[step]}_{part}", "title": part}
 
     def _gradient(self, step: Step) -> str:
         label = " = ".join(filter(None, [partial(self.target, step), addition(step)]))
@@ -102,7 +126,10 @@ class _Drawing:
         card, circle, sign = self.ids[step], f"{self.ids[step]}_op", step.sign or " "
         label = f"<{_text(sign, 24 if len(sign) == 1 else 12, INK)}>"
         look = {"color": INK, "penwidth": "1.8", "width": "0.56", "height": "0.56"}
-        if len(sign) <= 4:
+        if step.layers:
+            look |= {"label": f"<{_layers(step.layers, self.backward)}>", "margin": "0.14"}
+            self.graph.node(circle, shape="box", style="rounded", **look)
+        elif len(sign) <= 4:
             self.graph.node(circle, label, shape="circle", fixedsize="true", **look)
         else:
             self.graph.node(circle, label, shape="box", style="rounded", **look)
@@ -113,10 +140,10 @@ class _Drawing:
                 continue
             self._forward_edge(f"{self.ids[source]}:v:e", circle, weight="2")
             if flows:  # a box is a node, because a label on an edge would bend it
-                flow, box = flows.pop(0), f"{card}_flow{len(flows)}"
-                above = _row(
-                    _text(local_line(flow, self.target), 12, FAINT), width=96, height=21, valign="bottom"
-                )
+                flow = next(flow for flow in flows if flow.input is source)
+                flows.remove(flow)
+                box = f"{card}_flow{step.sent.index(flow)}"
+                above = _row(_wrapped(local_line(flow, self.target)), width=96, height=21, valign="bottom")
                 below = _row(_text(product_line(flow), 12, ORANGE, bold=True), height=21, valign="top")
                 frame = {"border": 1, "style": "rounded", "color": "#F3C6A5", "bgcolor": "#FFFBF7"}
                 room = "2" if len(source.received) > 1 else "1"  # for several arrows to meet in
@@ -125,6 +152,26 @@ class _Drawing:
                 self._backward_edge(f"{box}:e", circle, weight="3", dir="none")
         self._forward_edge(circle, f"{card}:v:w", weight="20")
         self._backward_edge(circle, f"{card}:g:w", weight="1" if self.forward else "20")
+
+    def boxes(self, graph: graphviz.Digraph, steps: list[Step], depth: int) -> None:
+        """Draw a frame around the steps of each open layer."""
+        members: dict[Box, list[Step]] = {}
+        for step in steps:
+            for box in step.boxes[depth : depth + 1]:
+                members.setdefault(box, []).append(step)
+        for box, inside in members.items():
+            frame = graphviz.Digraph(f"cluster_{depth}_{self.ids[inside[0]]}")
+            frame.attr(label=f"<{_text(box.kind, 15, FAINT, bold=True)}>", style="rounded", color=GREY)
+            for step in inside:
+                card = self.ids[step]
+                frame.node(card)
+                if step.sign is not None:
+                    frame.node(f"{card}_op")
+                for i, flow in enumerate(step.sent if self.backward else ()):
+                    if box in flow.input.boxes:
+                        frame.node(f"{card}_flow{i}")
+            self.boxes(frame, inside, depth + 1)
+            graph.subgraph(frame)
 
     def gap(self, gap: Gap) -> None:
         """Draw one box in place of all that was left out."""
@@ -136,16 +183,52 @@ class _Drawing:
             self._forward_edge(f"{self.ids[step]}:v:e", "gap", minlen="3")
             self._backward_edge(f"{self.ids[step]}:g:e", "gap", minlen="3")
         for step in gap.after:
-            self._forward_edge("gap", f"{self.ids[step]}:v:w", minlen="2")
-            self._backward_edge("gap", f"{self.ids[step]}:g:w", minlen="2")
+            card = self.ids[step]  # a step whose operation is shown only lacks some operands
+            self._forward_edge("gap", f"{card}_op" if step.sign else f"{card}:v:w", minlen="2")
+            self._backward_edge("gap", f"{card}_op" if step.sign else f"{card}:g:w", minlen="2")
 
     def _forward_edge(self, tail: str, head: str, **look: str) -> None:
         if self.forward:
-            self.graph.edge(tail, head, color=BLUE, **look)
+            self.graph.edge(tail, head, color=BLUE, **{"class": "forward", **look})
 
     def _backward_edge(self, tail: str, head: str, **look: str) -> None:
         if self.backward:
-            self.graph.edge(tail, head, **{"color": ORANGE, "style": "dashed", "dir": "back", **look})
+            usual = {"class": "backward", "color": ORANGE, "style": "dashed", "dir": "back"}
+            self.graph.edge(tail, head, **(usual | look))
+
+
+def _layers(layers: list[Layer], backward: bool) -> str:
+    """A row for each folded layer, with a bar for the norm of its result's gradient."""
+    sizes = [norm(layer.gradient) for layer in layers]
+    logs = [np.log10(size) for size in sizes if 0 < size < np.inf] or [0]
+    top, decades = max(logs), max(np.ptp(logs) * 1.05, 3)
+    titles = ["layer", "shape", "gradient norm", "(log scale)", "parameters' gradient norms"]
+    table = [[_text(title, 12, FAINT) for title in titles]]
+    for i, (layer, size) in enumerate(zip(layers, sizes)):
+        if MOST_LAYERS // 2 <= i < len(layers) - MOST_LAYERS // 2 and not layer.breaks:
+            if i == MOST_LAYERS // 2:
+                table.append([_text(f"… {len(layers):,} layers in all", 13, FAINT)])
+            continue
+        bar = ""
+        if 0 < size < np.inf:
+            width = round(BAR * (1 + (np.log10(size) - top) / decades))
+            bar = _table(
+                f'<tr><td width="{width}" height="12" bgcolor="{ORANGE}"></td>'
+                f'<td width="{BAR + 1 - width}"></td></tr>'
+            )
+        norms = ",  ".join(f"{name} {number(x)}" for name, x in parameter_norms(layer).items())
+        kind = f"{layer.kind}: {BREAKS}" if layer.breaks else layer.kind
+        table.append(
+            [
+                _text(kind, 14, RED if layer.breaks else INK, bold=True),
+                _text(str(np.shape(layer.gradient)), 13, BLUE),
+                _text(number(size), 13, ORANGE, bold=True),
+                bar,
+                _text(norms or " ", 13, ORANGE),
+            ]
+        )
+    rows = ("".join(f'<td align="left">{cell}</td>' for cell in row[: 5 if backward else 2]) for row in table)
+    return _table(*(f"<tr>{row}</tr>" for row in rows), cellpadding=3, cellspacing=2)
 
 
 def _array(x: Array, summarise: Callable[[Array], str], color: str) -> str:
@@ -156,6 +239,12 @@ def _array(x: Array, summarise: Callable[[Array], str], color: str) -> str:
         "".join(f"<td>{_text(f' {entry} ', 13, color, bold=True)}</td>" for entry in row) for row in rows
     )
     return _table(*(f"<tr>{row}</tr>" for row in cells), cellpadding=0, cellspacing=5)
+
+
+def _wrapped(formula: str) -> str:
+    """A long formula on several lines, so that one box does not stretch the whole picture."""
+    lines = textwrap.wrap(formula, 44, break_long_words=False, break_on_hyphens=False)
+    return "<br/>".join(_text(line, 12, FAINT) for line in lines)
 
 
 def _text(text: str, size: int, color: str, bold: bool = False) -> str:

@@ -30,7 +30,11 @@ class Names:
         self._taken: set[str] = set()
         self._invented = 0
         modules = [
-            ("", layer()) for node in nodes for layer, _ in (node.notes or {}).get("layers", ()) if layer()
+            ("", module)
+            for node in nodes
+            if node.notes
+            for layer, _ in node.notes.get("layers", ())
+            if (module := layer()) is not None
         ]
         for path, x in _reachable(_callers_variables()):
             if _is_tensor(x) and x.node is not None:
@@ -47,6 +51,19 @@ class Names:
             if node.name and not paths.get(node, "").endswith(f".{node.name}"):
                 self._known[node] = str(node.name)
         self._reserved = {self._known[node] for node in nodes if node in self._known}
+
+    def knows(self, node: Node) -> bool:
+        """Whether the user has a name for a node."""
+        return node in self._known
+
+    def share(self, node: Node, twin: Node) -> None:
+        """Let `twin` go by the name of `node`."""
+        if node in self._known:
+            self._known[twin] = self._known[node]
+
+    def of_parameter(self, node: Node) -> str:
+        """The name of a parameter, which several layers may list."""
+        return self._known.get(node, "parameter")[-LONGEST:]
 
     def of_node(self, node: Node, otherwise: str | None = None) -> str:
         """The user's name for a node, or else `otherwise`, or else the next of t₁, t₂, ..."""

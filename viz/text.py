@@ -7,21 +7,22 @@ import numpy as np
 from autograd_lite import Tensor
 from autograd_lite.op import Array
 
-from .derivation import Derivation, Flow, Gap, Step
+from .derivation import Derivation, Flow, Gap, Layer, Step
 from .describe import describe
-from .numerals import MOST_COLUMNS, MOST_ROWS, factor, inline, spread, strength
+from .numerals import MOST_COLUMNS, MOST_ROWS, factor, inline, norm, number, spread, strength
 
 BREAKS = "NaN or infinity starts here"
+BREAKS_BACKWARD = "its rule makes the first NaN or infinite gradient"
 MOST_STEPS = 500
 MOST_TERMS = 6  # of a sum of gradients
 
 
-def explain(output: Tensor) -> str:
+def explain(output: Tensor, *, depth: int | None = None) -> str:
     """The forward pass and the backward pass that lead to `output` and its gradients, line by line.
 
-    It needs no earlier `backward()`, and changes no `.grad`.
+    It needs no earlier `backward()`, and changes no `.grad`. `depth` folds layers, as in `draw`.
     """
-    derivation = describe(output, MOST_STEPS)
+    derivation = describe(output, MOST_STEPS, depth)
     lines = [derivation.title, "", "Forward: compute each value"]
     lines += [f"  {line}" for line in _forward(derivation)]
     lines += ["", "Backward: incoming gradient × local derivative"]
@@ -31,7 +32,7 @@ def explain(output: Tensor) -> str:
 
 def _forward(derivation: Derivation) -> Iterator[str]:
     for step in derivation.steps:
-        if derivation.gap and step is derivation.gap.after[0]:
+        if derivation.gap and step in derivation.gap.after[:1]:
             yield f"… {'; '.join(left_out(derivation.gap))}"
         if step.role != "number":
             value = _in_full(step.value) or f"<shape {step.value.shape}, {spread(step.value)}>"
@@ -47,10 +48,22 @@ def _backward(derivation: Derivation) -> Iterator[str]:
         terms += ["what the steps left out send"] if step.unseen is not None else []
         total = _in_full(step.gradient) or f"<shape {step.gradient.shape}, {strength(step.gradient)}>"
         parts = [partial(target, step), _sum(terms), addition(step), total]
-        yield " = ".join(dict.fromkeys(filter(None, parts)))
+        yield (
+            " = ".join(dict.fromkeys(filter(None, parts))) + f"   ← {BREAKS_BACKWARD}" * step.breaks_backward
+        )
+        for layer in reversed(step.layers):
+            norms = {"its result": norm(layer.gradient)} | parameter_norms(layer)
+            listed = ", ".join(f"{name} {number(size)}" for name, size in norms.items())
+            yield f"    {layer.kind}, gradient norms: {listed}" + f"   ← {BREAKS}" * layer.breaks
         for flow in step.received:
             if flow.local is not None or len(terms) > 1:
                 yield f"    through {flow.result.name}: {local_line(flow, target)};  {product_line(flow)}"
+
+
+def parameter_norms(layer: Layer) -> dict[str, float]:
+    """The norm of each parameter's gradient, or of all together if a folded layer has many."""
+    norms = {name: norm(gradient) for name, gradient in layer.parameters.items()}
+    return norms if len(norms) <= 2 else {f"{len(norms)} parameters": norm(list(norms.values()))}
 
 
 def partial(top: str, step: Step) -> str:
@@ -106,6 +119,7 @@ def left_out(gap: Gap) -> list[str]:
         f"{sum(gap.operations.values()):,} steps left out",
         ", ".join(counts[:3] + ["…"] * (len(counts) > 3)),
     ]
+    lines = lines if counts else ["operands left out"]
     return lines + [f"inputs left out: {gap.inputs:,}"] * (gap.inputs > 0)
 
 

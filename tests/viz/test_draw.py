@@ -67,9 +67,9 @@ def test_a_long_chain_is_summarised_with_its_true_gradients():
         y = y + w
     shown = texts(viz.draw(y))
     assert len(shown) < 100
-    assert {"1,994 steps left out", "∂y/∂x = 1"} <= set(shown)
+    assert {"1,996 steps left out", "∂y/∂x = 1"} <= set(shown)
     assert any(text.startswith("∂y/∂w") and text.endswith("= 2000") for text in shown)
-    assert "1,994 steps left out" in viz.explain(y)
+    assert "1,996 steps left out" in viz.explain(y)
 
 
 def test_a_wide_graph_is_summarised():
