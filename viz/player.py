@@ -80,6 +80,8 @@ class _Script:
                 gap = None
             if not _has_one_part(step):
                 yield self._total(step)
+            if step.layers:
+                yield self._layers(step)
             yield from map(self._flow, step.sent)
 
     def _flow(self, flow: Flow) -> Frame:
@@ -91,6 +93,7 @@ class _Script:
         if not _has_one_part(flow.input):
             self.arrived[flow.input].append(flow)
             frame.line = f"Part {len(self.arrived[flow.input])} of {name}:  {product}"
+            frame.note = f"local derivative: {local}" if flow.local is not None else local
             frame.sums[cell] = f"{name} = {self._so_far(flow.input)}"
             return frame
         frame.reveals.append(cell)
@@ -117,6 +120,11 @@ class _Script:
         else:
             note = "the backward pass starts here" if step.role == "output" else ""
         return Frame("backward", self._gradient_line(step), note, nodes, [f"{card}_gradient"])
+
+    def _layers(self, step: Step) -> Frame:
+        card, kinds = self.ids[step], ", ".join(dict.fromkeys(layer.kind for layer in step.layers))
+        line = f"{text.partial(self.target, step)} flows back through {kinds}"
+        return Frame("backward", line, "from the last row to the first", [f"{card}_op", card], [f"{card}_op"])
 
     def _gap(self, phase: str, gap: Gap) -> Frame:
         line, *rest = text.left_out(gap)

@@ -142,6 +142,9 @@ def chain():
 
 def network():
     model = nn.Sequential(*(layer for _ in range(12) for layer in (nn.Linear(8, 8), nn.Tanh())))
+    rng = np.random.default_rng(0)
+    for parameter in model.parameters():
+        parameter.data[...] = rng.normal(0, 0.3, parameter.shape)
     loss = (model(Tensor(np.ones((5, 8)))) ** 2).mean()
     return viz.draw(loss)
 
@@ -153,6 +156,13 @@ def test_a_large_graph_is_followed_on_a_phone(visit, picture):
         box = page.evaluate("document.querySelector('.chief').getBoundingClientRect().toJSON()")
         assert box["left"] >= -1 and box["right"] <= 391 and box["top"] >= -1, line
     assert page.locator(".pending").count() == 0
+
+
+def test_folded_layers_hide_their_gradients_until_the_backward_pass(visit):
+    page = visit(network())
+    assert "Tanh" in shown(page) and not any("0.weight" in text for text in shown(page))
+    page.keyboard.press("End")
+    assert any("0.weight" in text for text in shown(page))
 
 
 @pytest.mark.parametrize("name", ["</script><!--", "\"'<b>&amp;|", r"$svg\N\nabla", "기울기"])
