@@ -80,7 +80,7 @@ def local_line(flow: Flow, target: str) -> str:
     """The local derivative as a formula and a number, or where there is none, the rule that was applied."""
     if flow.local is None:
         return flow.formula or f"the rule of {flow.result.sign}, given {partial(target, flow.result)}"
-    parts = [partial(flow.result.name, flow.input), flow.formula, _local(flow)]
+    parts = [_local_partial(flow, target), flow.formula, _local(flow)]
     return " = ".join(dict.fromkeys(filter(None, parts)))
 
 
@@ -123,6 +123,12 @@ def left_out(gap: Gap) -> list[str]:
     return lines + [f"inputs left out: {gap.inputs:,}"] * (gap.inputs > 0)
 
 
+def _local_partial(flow: Flow, target: str) -> str:
+    """Where the output uses a step directly and also in another way, ∂y/∂x alone would mean two things."""
+    is_ambiguous = flow.result.name == target and addition(flow.input) is not None
+    return "local " * is_ambiguous + partial(flow.result.name, flow.input)
+
+
 def _local(flow: Flow) -> str | None:
     """The local derivative's numbers, written once if they are all alike."""
     local = np.ravel(flow.local)
@@ -132,7 +138,7 @@ def _local(flow: Flow) -> str | None:
 def _chain(flow: Flow, target: str) -> str:
     if flow.local is None:
         return flow.formula or f"what {flow.result.name} sends"
-    product = f"{partial(target, flow.result)} × {partial(flow.result.name, flow.input)}"
+    product = f"{partial(target, flow.result)} × {_local_partial(flow, target)}"
     return f"Σ({product})" if np.size(flow.result.value) > np.size(flow.outgoing) else product
 
 

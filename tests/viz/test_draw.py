@@ -23,7 +23,7 @@ def square(mode="both"):
 def test_an_input_used_twice_has_two_edges_that_add_up():
     picture = square()
     shown = texts(picture)
-    assert shown.count("∂y/∂x = x = 3") == shown.count("1 × 3 = 3") == 2
+    assert shown.count("local ∂y/∂x = x = 3") == shown.count("1 × 3 = 3") == 2
     assert {"y = x × x", "9", "∂y/∂x = 3 + 3 = 6"} <= set(shown)
     assert picture.source.count("step0:v:e ->") == 2
     assert picture._repr_svg_() == picture.svg
