@@ -60,7 +60,7 @@ class _Script:
             if step.role == "number":
                 continue
             card = self.ids[step]
-            line = next(text._forward(self._only(step)))
+            line = next(text.forward_lines(self._only(step)))
             given = (f"{x.name} = {inline(x.value)}" for x in step.inputs if _worth_quoting(x))
             note = ",  ".join(dict.fromkeys(given)) or {"input": "an input", "constant": "a constant"}.get(
                 step.role, ""
@@ -101,7 +101,7 @@ class _Script:
             frame.line, frame.note = self._gradient_line(flow.input), local if flow.local is not None else ""
         else:
             frame.line = f"{name} = {product}"
-            frame.note = f"{name} = {text._chain(flow, self.target)},  where {local}"
+            frame.note = f"{name} = {text.chain_term(flow, self.target)},  where {local}"
         return frame
 
     def _so_far(self, step: Step) -> str:
@@ -135,7 +135,7 @@ class _Script:
         return f"{self.ids[flow.result]}_flow{flow.result.sent.index(flow)}"
 
     def _gradient_line(self, step: Step) -> str:
-        return next(text._backward(self._only(step)))
+        return next(text.backward_lines(self._only(step)))
 
     def _only(self, step: Step) -> Derivation:
         return replace(self.derivation, steps=[step], gap=None)

@@ -24,13 +24,13 @@ def explain(output: Tensor, *, depth: int | None = None) -> str:
     """
     derivation = describe(output, MOST_STEPS, depth)
     lines = [derivation.title, "", "Forward: compute each value"]
-    lines += [f"  {line}" for line in _forward(derivation)]
+    lines += [f"  {line}" for line in forward_lines(derivation)]
     lines += ["", "Backward: incoming gradient × local derivative"]
-    lines += [f"  {line}" for line in _backward(derivation)]
+    lines += [f"  {line}" for line in backward_lines(derivation)]
     return "\n".join(lines)
 
 
-def _forward(derivation: Derivation) -> Iterator[str]:
+def forward_lines(derivation: Derivation) -> Iterator[str]:
     for step in derivation.steps:
         if derivation.gap and step in derivation.gap.after[:1]:
             yield f"… {'; '.join(left_out(derivation.gap))}"
@@ -39,12 +39,12 @@ def _forward(derivation: Derivation) -> Iterator[str]:
             yield f"{heading(step)} = {value}" + (f"   ← {BREAKS}" if step.breaks else "")
 
 
-def _backward(derivation: Derivation) -> Iterator[str]:
+def backward_lines(derivation: Derivation) -> Iterator[str]:
     target = derivation.target
     for step in reversed(derivation.steps):
         if step.gradient is None:
             continue
-        terms = [_chain(flow, target) for flow in step.received]
+        terms = [chain_term(flow, target) for flow in step.received]
         terms += ["what the steps left out send"] if step.unseen is not None else []
         total = _in_full(step.gradient) or f"<shape {step.gradient.shape}, {strength(step.gradient)}>"
         parts = [partial(target, step), _sum(terms), addition(step), total]
@@ -135,7 +135,7 @@ def _local(flow: Flow) -> str | None:
     return inline(local[0] if local.size and (local == local[0]).all() else flow.local)
 
 
-def _chain(flow: Flow, target: str) -> str:
+def chain_term(flow: Flow, target: str) -> str:
     if flow.local is None:
         return flow.formula or f"what {flow.result.name} sends"
     product = f"{partial(target, flow.result)} × {_local_partial(flow, target)}"
