@@ -1,0 +1,8 @@
+"""scikit-learn estimators over the models of `nn`."""
+
+try:
+    import sklearn  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        'nn.estimators needs scikit-learn and SciPy. Install them with: pip install "autograd-lite[learn]"'
+    ) from error
