@@ -7,13 +7,14 @@ from .layers import Linear, ReLU, Sequential, Sigmoid, Tanh
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, mse_loss
 from .models import MLP, SVM, LogisticRegression
 from .module import Module, Parameter
-from .optimizers import SGD, Adam, Optimizer
+from .optimizers import SGD, Adam, AdamW, Optimizer, clip_grad_norm
 
 __all__ = [
     "MLP",
     "SGD",
     "SVM",
     "Adam",
+    "AdamW",
     "Linear",
     "LogisticRegression",
     "Module",
@@ -23,6 +24,7 @@ __all__ = [
     "Sequential",
     "Sigmoid",
     "Tanh",
+    "clip_grad_norm",
     "cross_entropy",
     "hinge_loss",
     "l2_penalty",

@@ -129,4 +129,5 @@ class Sequential(Module):
         return len(self.layers)
 
     def _members(self) -> Iterable[tuple[Any, Any]]:
-        return [*enumerate(self.layers), *super()._members()]  # "0.weight" as in PyTorch, not "layers.0..."
+        others = [(name, member) for name, member in super()._members() if name != "layers"]
+        return [*enumerate(self.layers), *others]  # "0.weight" as in PyTorch, not "layers.0.weight"

@@ -49,6 +49,27 @@ def _check_targets(targets: Array, valid: Array, rule: str) -> None:
     require(valid, lambda targets, valid: ValueError(f"Got {targets[~valid][0]}, but {rule}"), targets, valid)
 
 
+def _labels(targets: Array, scores: Array) -> Array:
+    """`targets`, checked to hold one class for each row of scores."""
+    labels, classes = _in_shape(targets, scores.shape[:-1]), scores.shape[-1]
+    valid = (labels >= 0) & (labels < classes)
+    _check_targets(
+        labels,
+        valid & (labels == np.floor(labels)) if labels.dtype.kind == "f" else valid,
+        f"the labels of {classes} classes are the integers 0 to {classes - 1}. "
+        "Renumber them with np.unique(y, return_inverse=True).",
+    )
+    return labels
+
+
+def one_against_rest(scores: Array, targets: Any) -> Array:
+    """A target for every score: labels become rows of 0 and 1, and such rows stay as they are."""
+    targets = as_array(targets)
+    if scores.shape[-1] == 1 or targets.shape == scores.shape:
+        return targets
+    return _one_hot(_labels(targets, scores), scores)
+
+
 def _one_hot(labels: Array, scores: Array) -> Array:
     classes = scores.shape[-1]
     if type(scores) is type(labels) is np.ndarray:  # quickest in narrow integers and the scores' own layout
@@ -91,15 +112,7 @@ def cross_entropy(scores: Any, targets: Any, reduction: Reduction = "mean") -> A
         )
         logs = log_softmax(scores)
         return _reduce(-(targets * keep(logs, (targets != 0) | (logs != -np.inf))).sum(axis=-1), reduction)
-    labels, classes = _in_shape(targets, scores.shape[:-1]), scores.shape[-1]
-    valid = (labels >= 0) & (labels < classes)
-    _check_targets(
-        labels,
-        valid & (labels == np.floor(labels)) if labels.dtype.kind == "f" else valid,
-        f"the labels of {classes} classes are the integers 0 to {classes - 1}. "
-        "Renumber them with np.unique(y, return_inverse=True).",
-    )
-    return _reduce(cross_entropy_op(scores, labels), reduction)
+    return _reduce(cross_entropy_op(scores, _labels(targets, scores)), reduction)
 
 
 # log(1 + e^z) - y z is a straight line on each side of 0, plus softplus(-|z|). Keeping the two apart
@@ -136,7 +149,14 @@ def logistic_loss(scores: Any, targets: Any, reduction: Reduction = "mean") -> A
 
 
 def hinge_loss(scores: Any, targets: Any, reduction: Reduction = "mean") -> Array:
-    """max(0, 1 - s * score), where s is +1 for the label 1, and -1 for the label 0 or -1."""
+    """max(0, 1 - s * score), where s is +1 for the label 1, and -1 for the label 0 or -1.
+
+    Scores of shape (m, k) with m labels from 0 to k - 1 set each class against the rest: a row's loss
+    is the sum of its k hinges.
+    """
+    scores, targets = as_floats(scores), as_array(targets)
+    if scores.ndim > 1 and scores.shape[-1] > 1 and targets.size != scores.size:
+        return _reduce(hinge_loss(scores, one_against_rest(scores, targets), "none").sum(axis=-1), reduction)
     scores, targets = _paired(scores, targets)
     positive = targets == 1
     _check_targets(
@@ -153,6 +173,18 @@ def mse_loss(scores: Any, targets: Any, reduction: Reduction = "mean") -> Array:
     return _reduce((scores - targets) ** 2, reduction)
 
 
+def weighted_total(losses: Array, sample_weight: Any = None) -> tuple[Array, Array]:
+    """The sum of the rows' losses and the number of rows, where a row counts as often as its weight says."""
+    if sample_weight is None:
+        return _reduce(losses, "sum"), losses.size
+    weights = as_array(sample_weight)
+    if weights.shape not in (losses.shape, (*losses.shape, 1)):
+        raise ValueError(f"sample_weight needs one number a row, shape {losses.shape}, not {weights.shape}.")
+    weights = astype(weights.reshape(losses.shape), losses.dtype)
+    _check_targets(weights, (weights >= 0) & (weights < np.inf), "sample weights are finite and 0 or more.")
+    return (weights * keep(losses, (weights != 0) | np.isfinite(losses))).sum(), weights.sum()
+
+
 _BIAS = re.compile(r"(^|\.)(b|(\w+_)?bias(es)?|intercept)[\d_.]*$")
 
 
@@ -160,6 +192,10 @@ def l2_penalty(model: Module) -> Array:
     """The sum of the model's squared weights.
 
     Biases are left out: parameters called `bias`, `biases`, `b` or `intercept`, with or without a number.
+    So are the gains of normalisation layers, and whatever else a module with `penalised = False` holds.
     """
-    squares = [(p**2).sum() for path, p in model.named_parameters() if not _BIAS.search(path)]
+    free = {id(p) for module in model.modules() if not module.penalised for p in module.parameters()}
+    squares = [
+        (p**2).sum() for path, p in model.named_parameters() if not (id(p) in free or _BIAS.search(path))
+    ]
     return sum(squares[1:], squares[0]) if squares else 0.0

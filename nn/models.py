@@ -1,31 +1,47 @@
 """Ready-made models. Calling one gives raw scores; `.cost` is what to minimise; `.predict` gives labels."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from numbers import Integral
+from typing import Any, Literal
 
 import numpy as np
 
-from autograd_lite import no_grad, require
+from autograd_lite import as_array, no_grad, require, sigmoid, softmax
 from autograd_lite.op import Array
 
 from .layers import Layer, Linear, ReLU, Seed, Sequential, Sigmoid, Tanh
-from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss
+from .losses import (
+    cross_entropy,
+    hinge_loss,
+    l2_penalty,
+    logistic_loss,
+    mse_loss,
+    one_against_rest,
+    weighted_total,
+)
 from .module import Module
 
 ACTIVATIONS: dict[str, type[Module]] = {"relu": ReLU, "tanh": Tanh, "sigmoid": Sigmoid}
+# A hidden layer's weights start with variance gain / n_in, which makes up for what its activation takes away.
+_GAINS: dict[Any, float] = {Tanh: 1.0, np.tanh: 1.0, Sigmoid: 4.0, sigmoid: 4.0}
+_RECTIFIER_GAIN = 2.0  # ReLU and its relatives drop half of the signal
 
 
 def _check_strength(name: str, strength: Any) -> None:
     require(strength >= 0, lambda got: ValueError(f"{name} must be 0 or more, but got {got}."), strength)
 
 
-def _penalised(loss: Array, model: Module, lam: float, rows: int) -> Array:
+def _mean_cost(losses: Array, model: Module, lam: float, sample_weight: Any) -> Array:
+    """The mean of the m rows' losses, plus lam / (2m) times the squared weights."""
+    total, m = weighted_total(losses, sample_weight)
+    require(
+        m > 0, lambda: ValueError("The batch is empty, or its weights are all 0, so it has no mean loss.")
+    )
     if isinstance(lam, (int, float)) and lam == 0:  # spares a pass over the weights
-        return loss
+        return total / m
     _check_strength("lam", lam)
-    return loss + lam / (2 * rows) * l2_penalty(model)
+    return (total + lam / 2 * l2_penalty(model)) / m
 
 
 def _labels(scores: Array) -> Array:
@@ -37,78 +53,134 @@ def _labels(scores: Array) -> Array:
     return np.argmax(scores, axis=-1) if scores.shape[-1] > 1 else (scores[..., 0] > 0).astype(int)
 
 
-class _Hyperplane(Linear):
-    """One score per example, X @ w + b. Its costs are convex, so it can start from zero."""
+def _probabilities(scores: Array) -> Array:
+    """A column for each class. A lone score is the log-odds of class 1."""
+    return (
+        softmax(scores, axis=-1) if scores.shape[-1] > 1 else sigmoid(np.concatenate([-scores, scores], -1))
+    )
 
-    def __init__(self, n_features: int, *, dtype: Any = float) -> None:
-        super().__init__(n_features, 1, dtype=dtype)
+
+def _scores(model: Module, X: Any) -> Array:
+    """The model's scores as a plain array."""
+    with no_grad():
+        return as_array(model(X).data)
+
+
+class _Hyperplanes(Linear):
+    """X @ w + b: one score for two classes, or one for each of more. Convex, so it can start from zero."""
+
+    def __init__(self, n_features: int, n_classes: int = 2, *, dtype: Any = float) -> None:
+        if not isinstance(n_classes, Integral) or n_classes < 2:
+            raise ValueError(f"n_classes must be an integer, 2 or more, but got {n_classes!r}.")
+        super().__init__(n_features, 1 if n_classes == 2 else n_classes, dtype=dtype)
+        self.n_classes = n_classes
         for parameter in self.parameters():
             parameter.data[...] = 0
 
     def forward(self, x: Any) -> Array:
         scores = super().forward(x)
-        return scores.reshape(scores.shape[:-1])
+        return scores.reshape(scores.shape[:-1]) if self.n_classes == 2 else scores
 
     def predict(self, X: Any) -> Array:
-        """1 for each row with a positive score, and 0 for the others."""
-        with no_grad():
-            return _labels(self(X)[..., None])
+        """The class of each row, from 0 to n_classes - 1."""
+        return _labels(self._columns(X))
+
+    def _columns(self, X: Any) -> Array:
+        scores = _scores(self, X)
+        return scores[..., None] if self.n_classes == 2 else scores
 
 
-class LogisticRegression(_Hyperplane):
-    """A linear classifier of two classes, whose score is the log-odds of class 1."""
+class LogisticRegression(_Hyperplanes):
+    """A linear classifier. Two classes share one score, the log-odds of class 1; more go through a softmax."""
 
-    def cost(self, X: Any, y: Any, lam: float = 0.0) -> Array:
-        """The mean logistic loss of the m rows, plus lam / (2m) |w|²."""
-        scores = self(X)
-        return _penalised(logistic_loss(scores, y), self, lam, scores.size)
+    def cost(self, X: Any, y: Any, lam: float = 0.0, sample_weight: Any = None) -> Array:
+        """The mean cross-entropy of the m rows, plus lam / (2m) |w|². With weights, m is their sum."""
+        loss = logistic_loss if self.n_classes == 2 else cross_entropy
+        return _mean_cost(loss(self(X), y, "none"), self, lam, sample_weight)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class: shape (m, n_classes)."""
+        return _probabilities(self._columns(X))
 
 
-class SVM(_Hyperplane):
-    """A linear support vector machine of two classes, labelled 0 and 1 or -1 and +1."""
+class SVM(_Hyperplanes):
+    """A linear support vector machine.
 
-    def cost(self, X: Any, y: Any, C: float = 1.0) -> Array:
-        """|w|² / 2, plus C times the sum of the hinge losses."""
+    Two classes, labelled 0 and 1 or -1 and +1, share one score. Of more, each is set against the rest.
+    """
+
+    def cost(self, X: Any, y: Any, C: float = 1.0, sample_weight: Any = None) -> Array:
+        """|w|² / 2, plus C times the sum of the hinge losses. A row's weight scales its C."""
         _check_strength("C", C)
-        return l2_penalty(self) / 2 + C * hinge_loss(self(X), y, "sum")
+        scores = self(X)
+        if self.n_classes == 2:
+            losses = hinge_loss(scores, y, "none")
+        else:
+            losses = hinge_loss(scores, one_against_rest(scores, y), "none").sum(axis=-1)
+        return l2_penalty(self) / 2 + C * weighted_total(losses, sample_weight)[0]
 
 
 class MLP(Sequential):
     """Linear layers of the given sizes, from features to outputs, with an activation between them.
 
-    `activation` is "relu", "tanh", "sigmoid", a layer or its class, or any function of a Tensor.
-    Several outputs are the scores of a softmax; a single one is the log-odds of class 1.
+    `activation` is "relu", "tanh", "sigmoid", "gelu", a layer or its class, or any function of a Tensor.
+    `output` says what the raw scores mean: a "softmax" over classes (a single score is the log-odds of
+    class 1), an independent "sigmoid" for each, or "linear" values to regress on.
     """
 
     def __init__(
         self,
         sizes: Sequence[int],
         activation: str | type[Module] | Layer = "relu",
+        output: Literal["softmax", "sigmoid", "linear"] = "softmax",
         *,
         dtype: Any = float,
         rng: Seed = None,
     ) -> None:
         if len(sizes) < 2:
             raise ValueError(f"sizes needs the inputs and the outputs, as in [784, 10], but got {sizes}.")
+        if output not in ("softmax", "sigmoid", "linear"):
+            raise ValueError(f'output must be "softmax", "sigmoid" or "linear", but got {output!r}.')
         if isinstance(activation, str):
             if activation not in ACTIVATIONS:
                 raise ValueError(f"No activation is called {activation!r}. Use one of {list(ACTIVATIONS)}.")
             activation = ACTIVATIONS[activation]
+        gain = _GAINS.get(type(activation) if isinstance(activation, Module) else activation, _RECTIFIER_GAIN)
         rng = np.random.default_rng(rng)
+        *hidden, last = (Linear(n_in, n_out, dtype=dtype, rng=rng) for n_in, n_out in pairwise(sizes))
         layers: list[Layer] = []
-        for n_in, n_out in pairwise(sizes):
-            if layers:
-                layers.append(activation() if isinstance(activation, type) else activation)
-            layers.append(Linear(n_in, n_out, dtype=dtype, rng=rng))
-        super().__init__(*layers)
+        for layer in hidden:
+            layer.weight.data *= (3 * gain) ** 0.5  # Linear starts with variance 1 / (3 n_in)
+            layers += [layer, activation() if isinstance(activation, type) else activation]
+        super().__init__(*layers, last)
+        self.output = output
 
-    def cost(self, X: Any, y: Any, lam: float = 0.0) -> Array:
-        """The mean cross-entropy of the m rows, plus lam / (2m) times the squared weights."""
+    def cost(self, X: Any, y: Any, lam: float = 0.0, sample_weight: Any = None) -> Array:
+        """The mean loss of the m rows, plus lam / (2m) times the squared weights. With weights, m is their sum.
+
+        A row's loss is its cross-entropy, or for linear outputs half its squared error, summed over outputs.
+        """
         scores = self(X)
-        loss = logistic_loss if scores.shape[-1] == 1 else cross_entropy
-        return _penalised(loss(scores, y), self, lam, math.prod(scores.shape[:-1]))
+        if self.output == "linear":
+            losses = mse_loss(scores, y, "none").sum(axis=-1) / 2
+        elif self.output == "sigmoid" or scores.shape[-1] == 1:
+            losses = logistic_loss(scores, one_against_rest(scores, y), "none").sum(axis=-1)
+        else:
+            losses = cross_entropy(scores, y, "none")
+        return _mean_cost(losses, self, lam, sample_weight)
 
     def predict(self, X: Any) -> Array:
-        """The most likely class of each row."""
-        with no_grad():
-            return _labels(self(X))
+        """The most likely class of each row. Linear outputs give their values, in shape (m,) if there is one."""
+        scores = _scores(self, X)
+        if self.output != "linear":
+            return _labels(scores)
+        return scores[..., 0] if scores.shape[-1] == 1 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, a column each. Independent sigmoids need not add up to 1."""
+        if self.output == "linear":
+            raise TypeError('Linear outputs are values, not probabilities. Use predict, or output="softmax".')
+        scores = _scores(self, X)
+        return (
+            sigmoid(scores) if self.output == "sigmoid" and scores.shape[-1] > 1 else _probabilities(scores)
+        )

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
+
+import numpy as np
 
 from autograd_lite import Tensor
 from autograd_lite.graph import clock
+
+from .state import assign, matched
 
 
 class Parameter(Tensor):
@@ -17,6 +21,10 @@ class Parameter(Tensor):
         super().__init__(data.detach() if isinstance(data, Tensor) else data, requires_grad, dtype, name)
 
 
+class RandomStream(Tensor):
+    """Where a layer is in its random numbers. Checkpoints keep it; `state_dict`, like PyTorch's, does not."""
+
+
 class Module:
     """The base of layers and models. Keep parameters and layers in attributes, and write `forward`.
 
@@ -24,6 +32,7 @@ class Module:
     """
 
     training = True
+    penalised = True  # whether `l2_penalty` counts this module's weights
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """What calling the module computes."""
@@ -58,6 +67,22 @@ class Module:
         """This module and every one inside it."""
         return [item for _, item in _contents(self, (), set()) if isinstance(item, Module)]
 
+    def named_tensors(self) -> dict[str, Tensor]:
+        """Every leaf Tensor held here, learned or not, by path. A tied weight has several paths."""
+        found = _contents(self, (), set(), every_path=True)
+        return {path: item for path, item in found if isinstance(item, Tensor) and item.is_leaf}
+
+    def state_dict(self) -> dict[str, np.ndarray[Any, Any]]:
+        """Copies of the parameters and buffers (such as running means), under PyTorch's names."""
+        return {path: np.array(tensor.numpy(), order="C") for path, tensor in self._state().items()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Take on the numbers in `state`, keeping each dtype. If a name or shape differs, nothing changes."""
+        assign(matched(self._state(), state))
+
+    def _state(self) -> dict[str, Tensor]:
+        return {path: t for path, t in self.named_tensors().items() if not isinstance(t, RandomStream)}
+
     def zero_grad(self) -> None:
         """Forget the gradients, which `backward()` would otherwise add to."""
         for parameter in self.parameters():
@@ -77,8 +102,10 @@ class Module:
         return vars(self).items()
 
 
-def _contents(item: Any, path: tuple[str, ...], seen: set[int]) -> Iterator[tuple[str, Module | Tensor]]:
-    """The modules and Tensors that can be reached from `item`, each by the first path to it."""
+def _contents(
+    item: Any, path: tuple[str, ...], seen: set[int], every_path: bool = False
+) -> Iterator[tuple[str, Module | Tensor]]:
+    """The modules and Tensors that can be reached from `item`, by the first path or by every one."""
     if not isinstance(item, (Module, Tensor, dict, list, tuple)) or id(item) in seen:
         return
     seen.add(id(item))
@@ -92,4 +119,6 @@ def _contents(item: Any, path: tuple[str, ...], seen: set[int]) -> Iterator[tupl
     elif isinstance(item, (list, tuple)):
         members = enumerate(item)
     for key, member in members:
-        yield from _contents(member, (*path, str(key)), seen)
+        yield from _contents(member, (*path, str(key)), seen, every_path)
+    if every_path:
+        seen.remove(id(item))  # only a cycle is cut short

@@ -154,3 +154,41 @@ class Adam(Optimizer):
             m = _store(mean, beta1 * mean.data + (1 - beta1) * g)
             v = _store(square, beta2 * square.data + (1 - beta2) * (g * g), signed=False)
             p.data -= rates[mean.dtype][i] * (m / (np.sqrt(v) + floors[mean.dtype][i]))
+
+
+class AdamW(Adam):
+    """Adam, after shrinking each parameter by lr * weight_decay of itself. As in PyTorch, biases shrink too."""
+
+    def __init__(
+        self,
+        params: Iterable[Tensor],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.01,
+    ) -> None:
+        super().__init__(params, lr, betas, eps)
+        if not 0 <= weight_decay < np.inf:
+            raise ValueError(f"weight_decay must be finite and 0 or more, but got {weight_decay}.")
+        self.weight_decay = float(weight_decay)
+
+    def update(self) -> None:
+        factors = self._in_each_dtype(1 - self._lr.data * self.weight_decay)
+        for p in filter(_has_gradient, self.params):
+            p.data *= factors[_working_dtype(p)]
+        super().update()
+
+
+def clip_grad_norm(params: Iterable[Tensor] | Tensor, max_norm: float) -> Array:
+    """Scale the gradients down together until their norm is at most `max_norm`. Returns the norm before."""
+    require(max_norm > 0, lambda got: ValueError(f"max_norm must be above 0, but got {got}."), max_norm)
+    if callable(params):
+        raise TypeError("clip_grad_norm takes a list of Tensors. Pass `model.parameters()`.")
+    unique = {id(p): p for p in ([params] if isinstance(params, Tensor) else params)}
+    clipped = list(filter(_has_gradient, unique.values()))
+    # In float64, since the gradients that need clipping are those whose squares overflow float32.
+    norm = np.sqrt(sum((astype(as_array(p.grad), float) ** 2).sum() for p in clipped))
+    scale = 1 / np.maximum(norm / max_norm, 1.0)
+    for p in clipped:
+        p.grad = _gradient(p) * astype(scale, _working_dtype(p))
+    return norm
