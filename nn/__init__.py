@@ -3,21 +3,43 @@
 import importlib
 from types import ModuleType
 
-from .layers import Linear, ReLU, Sequential, Sigmoid, Tanh
+from .checkpoints import load, save
+from .convolution import Conv2d, MaxPool2d
+from .dropout import Dropout
+from .gelu import GELU
+from .history import History
+from .kernels import KernelSVM
+from .layers import Embedding, Flatten, Linear, ReLU, Sequential, Sigmoid, Tanh
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, mse_loss
 from .models import MLP, SVM, LogisticRegression
 from .module import Module, Parameter
+from .normalization import BatchNorm1d, LayerNorm
+from .objectives import Objective, objective
 from .optimizers import SGD, Adam, AdamW, Optimizer, clip_grad_norm
+from .schedules import cosine_schedule, step_schedule
+from .training import DivergenceError, fit
 
 __all__ = [
+    "GELU",
     "MLP",
     "SGD",
     "SVM",
     "Adam",
     "AdamW",
+    "BatchNorm1d",
+    "Conv2d",
+    "DivergenceError",
+    "Dropout",
+    "Embedding",
+    "Flatten",
+    "History",
+    "KernelSVM",
+    "LayerNorm",
     "Linear",
     "LogisticRegression",
+    "MaxPool2d",
     "Module",
+    "Objective",
     "Optimizer",
     "Parameter",
     "ReLU",
@@ -25,11 +47,17 @@ __all__ = [
     "Sigmoid",
     "Tanh",
     "clip_grad_norm",
+    "cosine_schedule",
     "cross_entropy",
+    "fit",
     "hinge_loss",
     "l2_penalty",
+    "load",
     "logistic_loss",
     "mse_loss",
+    "objective",
+    "save",
+    "step_schedule",
 ]
 
 
