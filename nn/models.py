@@ -10,6 +10,7 @@ import numpy as np
 from autograd_lite import as_array, no_grad, require, sigmoid, softmax
 from autograd_lite.op import Array
 
+from .gelu import GELU
 from .layers import Layer, Linear, ReLU, Seed, Sequential, Sigmoid, Tanh
 from .losses import (
     cross_entropy,
@@ -22,7 +23,7 @@ from .losses import (
 )
 from .module import Module
 
-ACTIVATIONS: dict[str, type[Module]] = {"relu": ReLU, "tanh": Tanh, "sigmoid": Sigmoid}
+ACTIVATIONS: dict[str, type[Module]] = {"relu": ReLU, "tanh": Tanh, "sigmoid": Sigmoid, "gelu": GELU}
 # A hidden layer's weights start with variance gain / n_in, which makes up for what its activation takes away.
 _GAINS: dict[Any, float] = {Tanh: 1.0, np.tanh: 1.0, Sigmoid: 4.0, sigmoid: 4.0}
 _RECTIFIER_GAIN = 2.0  # ReLU and its relatives drop half of the signal
@@ -85,13 +86,16 @@ class _Hyperplanes(Linear):
         """The class of each row, from 0 to n_classes - 1."""
         return _labels(self._columns(X))
 
+    def extra_repr(self) -> str:
+        return f"{self.weight.shape[1]}, n_classes={self.n_classes}"
+
     def _columns(self, X: Any) -> Array:
         scores = _scores(self, X)
         return scores[..., None] if self.n_classes == 2 else scores
 
 
 class LogisticRegression(_Hyperplanes):
-    """A linear classifier. Two classes share one score, the log-odds of class 1; more go through a softmax."""
+    """A linear classifier. Two classes share one score, the log-odds of class 1; more use a softmax."""
 
     def cost(self, X: Any, y: Any, lam: float = 0.0, sample_weight: Any = None) -> Array:
         """The mean cross-entropy of the m rows, plus lam / (2m) |w|². With weights, m is their sum."""
@@ -117,7 +121,11 @@ class SVM(_Hyperplanes):
             losses = hinge_loss(scores, y, "none")
         else:
             losses = hinge_loss(scores, one_against_rest(scores, y), "none").sum(axis=-1)
-        return l2_penalty(self) / 2 + C * weighted_total(losses, sample_weight)[0]
+        return self.squared_norm() / 2 + C * weighted_total(losses, sample_weight)[0]
+
+    def squared_norm(self) -> Array:
+        """|w|². The margin reaches 1 / |w| to each side of the boundary."""
+        return l2_penalty(self)
 
 
 class MLP(Sequential):
@@ -155,10 +163,14 @@ class MLP(Sequential):
         super().__init__(*layers, last)
         self.output = output
 
+    def extra_repr(self) -> str:
+        return f"output={self.output!r}"
+
     def cost(self, X: Any, y: Any, lam: float = 0.0, sample_weight: Any = None) -> Array:
-        """The mean loss of the m rows, plus lam / (2m) times the squared weights. With weights, m is their sum.
+        """The mean loss of the m rows, plus lam / (2m) times the squared weights.
 
         A row's loss is its cross-entropy, or for linear outputs half its squared error, summed over outputs.
+        With `sample_weight`, m is its sum.
         """
         scores = self(X)
         if self.output == "linear":
@@ -170,7 +182,7 @@ class MLP(Sequential):
         return _mean_cost(losses, self, lam, sample_weight)
 
     def predict(self, X: Any) -> Array:
-        """The most likely class of each row. Linear outputs give their values, in shape (m,) if there is one."""
+        """The most likely class of each row. Linear outputs give their values: shape (m,) for just one."""
         scores = _scores(self, X)
         if self.output != "linear":
             return _labels(scores)

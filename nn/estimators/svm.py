@@ -1,0 +1,170 @@
+"""The SVM as an estimator: solve its dual, and put the solution into an `SVM` or `KernelSVM` layer."""
+
+import warnings
+from numbers import Integral
+from typing import Any, get_args
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from autograd_lite.op import Array
+
+from ..kernels import Kernel, KernelSVM
+from ..models import SVM
+from .base import NOT_NEGATIVE, POSITIVE, Classifier, LinearCoefficients
+from .duals import Features, Gram, Solution, by_bundles, by_newton, by_pairs
+
+LARGEST_MATRIX = 10_000  # rows and columns, which take 800 MB
+_FEW_ROWS = 200  # up to which Newton's steps take no time, and give an answer exact to rounding
+_BATCH = 512
+
+
+class SVMClassifier(LinearCoefficients, Classifier):
+    """Minimises |w|² / 2 + C times the sum of the hinge losses. Of several classes, each faces the rest.
+
+    `kernel` is "gaussian", "polynomial" or "linear", as in `nn.KernelSVM`. By default 2 sigma² is the sum of
+    the features' variances. Beyond 10,000 rows, a kernel uses at most `landmarks` rows, drawn at random.
+
+    Fitting stops when `duality_gap_`, which bounds how far `cost_` is above the best, is `tol` times the
+    cost. `support_` numbers the rows that hold the solution, `support_vectors_` are those rows, and
+    `dual_coef_` their weights. `margin_` is 1 / |w|, among the standardised features.
+    """
+
+    _parameter_constraints = {
+        **Classifier._parameter_constraints,
+        **{name: [POSITIVE] for name in ("C", "tol")},
+        **{name: [Interval(Integral, 1, None, closed="left")] for name in ("degree", "landmarks")},
+        "kernel": [StrOptions(set(get_args(Kernel)))],
+        "sigma": [POSITIVE, None],
+        "coef0": [NOT_NEGATIVE],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        kernel: Kernel = "gaussian",
+        sigma: float | None = None,
+        *,
+        degree: int = 3,
+        coef0: float = 1.0,
+        standardize: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        landmarks: int = 1000,
+        random_state: Any = 0,
+    ) -> None:
+        self.C, self.kernel, self.sigma, self.degree, self.coef0 = C, kernel, sigma, degree, coef0
+        self.standardize, self.class_weight, self.tol = standardize, class_weight, tol
+        self.landmarks, self.random_state = landmarks, random_state
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
+        rows = super()._rows(X, y, sample_weight)
+        weighs = True if sample_weight is None else np.asarray(sample_weight) > 0
+        self.support_ = np.flatnonzero(np.isin(np.asarray(y).ravel(), self.classes_) & weighs)  # so far
+        return rows
+
+    def _fit(self, X: Array, y: Array, weights: Array) -> tuple[SVM, float]:
+        classes = len(self.classes_)
+        problems = [np.where(y == label, 1.0, -1.0) for label in range(classes == 2, classes)]
+        solve = self._linear if self.kernel == "linear" else self._with_kernel
+        model, solutions = solve(X, problems, self.C * weights)
+        weights = np.array([solution.weights for solution in solutions])
+        support = weights.any(axis=0)
+        self.support_, self.dual_coef_ = self.support_[support], weights[:, support]
+        self.support_vectors_ = X[support] * self.scale_ + self.mean_
+        with np.errstate(divide="ignore"):
+            margins = 1 / np.sqrt([solution.squared_norm for solution in solutions])
+        self.margin_ = margins if classes > 2 else float(margins[0])
+        self.duality_gap_ = sum(solution.gap for solution in solutions)
+        cost = sum(solution.cost for solution in solutions)
+        self.converged_ = bool(self.duality_gap_ <= self.tol * cost)
+        if not self.converged_:
+            warnings.warn(
+                f"The solver stopped at a cost of {cost:.6g}, which may be {self.duality_gap_:.2g} above the "
+                "best. Rounding limits it when C or the features are huge: lower C, or use standardize=True.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return model, cost
+
+    def _linear(self, X: Array, problems: list[Array], prices: Array) -> tuple[SVM, list[Solution]]:
+        rows, columns = X.shape
+        if min(rows, columns) > LARGEST_MATRIX:
+            raise ValueError(
+                f"The exact solver takes at most {LARGEST_MATRIX:,} rows or as many features, but X has "
+                f"shape {X.shape}. Train nn.SVM with nn.fit instead, or keep fewer features."
+            )
+        centre = np.zeros(columns) if self.standardize else X.mean(axis=0)  # the bias makes up for it
+        X = X if self.standardize else X - centre
+        if rows > LARGEST_MATRIX or rows >= 8 * columns:
+            solutions = [by_bundles(X, signs, prices, self.tol) for signs in problems]
+        else:
+            K = X @ X.T
+            smaller = Features(X) if columns < rows else Gram(K)
+            solutions = [self._solve(K, smaller, signs, prices) for signs in problems]
+        model = SVM(columns, len(self.classes_))
+        model.weight.data = w = np.array([solution.weights for solution in solutions]) @ X
+        _set_bias(model, solutions, w @ centre)
+        return model, solutions
+
+    def _with_kernel(self, X: Array, problems: list[Array], prices: Array) -> tuple[SVM, list[Solution]]:
+        spread = np.average((X - np.average(X, 0, prices)) ** 2, 0, prices).sum()
+        self.sigma_ = self.sigma or float(np.sqrt(spread / 2)) or 1.0
+        if len(X) <= LARGEST_MATRIX:
+            K = _kernel_matrix(self._layer(X[:1]), X)
+            solutions = [self._solve(K, Gram(K), signs, prices) for signs in problems]
+            weights = np.array([solution.weights for solution in solutions])
+            used = weights.any(axis=0)
+            model, weights = self._layer(X[used]), weights[:, used]
+        else:
+            # In these coordinates (Nyström's), the SVM on the landmarks is a linear one.
+            count = max(1, min(self.landmarks, LARGEST_MATRIX // 2, LARGEST_MATRIX**2 // len(X)))
+            model = self._layer(X[check_random_state(self.random_state).choice(len(X), count, replace=False)])
+            landmarks = model.landmarks.numpy()
+            sizes, directions = np.linalg.eigh(_kernel_matrix(model, landmarks))
+            kept = sizes > 1e-10 * sizes[-1]
+            basis = directions[:, kept] / np.sqrt(sizes[kept])
+            features = np.empty((len(X), basis.shape[1]))
+            for rows in gen_batches(len(X), _BATCH):
+                features[rows] = model.kernel_of(X[rows], landmarks) @ basis
+            solutions = [by_bundles(features, signs, prices, self.tol) for signs in problems]
+            weights = np.array([solution.weights for solution in solutions]) @ features @ basis.T
+        model.weight.data = weights
+        _set_bias(model, solutions, 0)
+        return model, solutions
+
+    def _layer(self, landmarks: Array) -> KernelSVM:
+        settings: dict[str, Any] = {"degree": self.degree, "coef0": self.coef0}
+        return KernelSVM(landmarks, self.kernel, self.sigma_, n_classes=len(self.classes_), **settings)
+
+    def _solve(self, K: Array, smaller: Gram | Features, signs: Array, prices: Array) -> Solution:
+        """Try cheap steps for as long as Newton's would take, which always get there."""
+        if len(K) > _FEW_ROWS:
+            order = min(smaller[0].shape)
+            solution = by_pairs(K, signs, prices, self.tol, most_steps=max(1000, order**2 // 50))
+            if solution.gap <= self.tol * solution.cost:
+                return solution
+        return by_newton(smaller, signs, prices, self.tol)
+
+
+def _set_bias(model: SVM, solutions: list[Solution], shift: Array) -> None:
+    assert model.bias is not None
+    model.bias.data = np.array([solution.bias for solution in solutions]) - shift
+
+
+def _kernel_matrix(layer: KernelSVM, X: Array) -> Array:
+    """K in tiles that stay in the cache, each computed once for both halves."""
+    K, batches = np.empty((len(X), len(X))), list(gen_batches(len(X), _BATCH))
+    for count, rows in enumerate(batches, 1):
+        for columns in batches[:count]:
+            with np.errstate(over="ignore", invalid="ignore"):
+                K[rows, columns] = tile = layer.kernel_of(X[rows], X[columns])
+            if not np.isfinite(tile.sum()):
+                raise ValueError(
+                    "The kernel overflows. Use standardize=True, a lower degree or a larger sigma."
+                )
+            K[columns, rows] = tile.T
+    return K
