@@ -8,15 +8,38 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
-from autograd_lite import Op, Tensor, as_array, relu, sigmoid
+from autograd_lite import Op, Tensor, as_array, relu, require, sigmoid
 from autograd_lite.op import Array
+from autograd_lite.ops.activations import as_floats
 from autograd_lite.ops.linalg import matmul
 
 from .module import Module, Parameter
 
 Layer: TypeAlias = Callable[[Array], Array]
 Seed: TypeAlias = int | np.random.Generator | None
+
+
+def check_sizes(*sizes: Any) -> None:
+    """Refuse sizes that no layer can have."""
+    if not sizes or not all(isinstance(n, Integral) and n > 0 for n in sizes):
+        raise ValueError(f"A layer's sizes must be positive integers, but got {list(sizes)}.")
+
+
+def initial_weights(shape: tuple[int, ...], bias: bool, dtype: Any, rng: Seed) -> tuple[Parameter, Any]:
+    """A weight, and a bias or None, uniform within ±1 / sqrt(the number of inputs to each output)."""
+    draw, bound, dtype = np.random.default_rng(rng).uniform, math.prod(shape[1:]) ** -0.5, np.dtype(dtype)
+    weight = Parameter(draw(-bound, bound, shape), dtype=dtype, name="weight")
+    return weight, Parameter(draw(-bound, bound, shape[0]), dtype=dtype, name="bias") if bias else None
+
+
+def in_dtype(x: Any, weight: Tensor | None) -> Array:
+    """A layer's input, in the dtype of its weight."""
+    if weight is None:
+        return as_floats(x)
+    x = as_array(x)
+    return x if x.dtype == weight.dtype else Tensor(x, dtype=weight.dtype)
 
 
 def _rows(x: Array) -> Array:
@@ -62,20 +85,59 @@ class Linear(Module):
     """
 
     def __init__(self, n_in: int, n_out: int, bias: bool = True, *, dtype: Any = float, rng: Seed = None):
-        if not all(isinstance(n, Integral) and n > 0 for n in (n_in, n_out)):
-            raise ValueError(f"A layer's sizes must be positive integers, but got {n_in!r} and {n_out!r}.")
-        draw, bound, dtype = np.random.default_rng(rng).uniform, n_in**-0.5, np.dtype(dtype)
-        self.weight = Parameter(draw(-bound, bound, (n_out, n_in)), dtype=dtype, name="weight")
-        self.bias = Parameter(draw(-bound, bound, n_out), dtype=dtype, name="bias") if bias else None
+        check_sizes(n_in, n_out)
+        self.weight, self.bias = initial_weights((n_out, n_in), bias, dtype, rng)
 
     def forward(self, x: Any) -> Array:
-        x, weight = as_array(x), self.weight
+        x, weight = in_dtype(x, self.weight), self.weight
         if x.shape[-1:] != weight.shape[1:]:
             raise ValueError(
                 f"This layer takes {weight.shape[1]} features along the last axis, but its input has shape "
                 f"{x.shape}. Give it one example a row: shape (rows, {weight.shape[1]})."
             )
-        return linear(x if x.dtype == weight.dtype else Tensor(x, dtype=weight.dtype), weight, self.bias)
+        return linear(x, weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return f"{self.weight.shape[1]}, {self.weight.shape[0]}" + ", bias=False" * (self.bias is None)
+
+
+class Embedding(Module):
+    """A learned vector for each integer below `n_items`: the rows of `.weight`, at first standard normal."""
+
+    def __init__(self, n_items: int, n_out: int, *, dtype: Any = float, rng: Seed = None) -> None:
+        check_sizes(n_items, n_out)
+        vectors = np.random.default_rng(rng).normal(size=(n_items, n_out))
+        self.weight = Parameter(vectors, dtype=np.dtype(dtype), name="weight")
+
+    def forward(self, x: Any) -> Array:
+        x, n_items = as_array(x), len(self.weight)
+        if x.dtype.kind not in "iu":
+            raise TypeError(f"An Embedding looks up integers, but got {x.dtype}. Pass `x.astype(int)`.")
+        valid = (x >= 0) & (x < n_items)
+        require(
+            valid,
+            lambda x, valid: IndexError(f"Got {x[~valid][0]}, but this Embedding holds 0 to {n_items - 1}."),
+            x,
+            valid,
+        )
+        return self.weight[x]
+
+    def extra_repr(self) -> str:
+        return ", ".join(map(str, self.weight.shape))
+
+
+class Flatten(Module):
+    """Merge the axes from `start_dim` to `end_dim`. By default, each example becomes one row."""
+
+    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        self.start_dim, self.end_dim = start_dim, end_dim
+
+    def forward(self, x: Any) -> Array:
+        x = as_array(x)
+        start, end = (normalize_axis_index(axis, x.ndim) for axis in (self.start_dim, self.end_dim))
+        if start > end:
+            raise ValueError(f"start_dim {self.start_dim} comes after end_dim {self.end_dim} in {x.shape}.")
+        return x.reshape(*x.shape[:start], math.prod(x.shape[start : end + 1]), *x.shape[end + 1 :])
 
 
 class ReLU(Module):

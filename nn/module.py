@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import reprlib
+import textwrap
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
@@ -11,7 +13,7 @@ import numpy as np
 from autograd_lite import Tensor
 from autograd_lite.graph import clock
 
-from .state import assign, matched
+from .state import assign, matched, snapshot
 
 
 class Parameter(Tensor):
@@ -53,7 +55,7 @@ class Module:
         """
         return [
             (path, item)
-            for path, item in _contents(self, (), set())
+            for path, item in contents(self, (), set())
             if isinstance(item, Tensor)
             and item.is_leaf
             and (item.requires_grad or isinstance(item, Parameter))
@@ -65,22 +67,23 @@ class Module:
 
     def modules(self) -> list[Module]:
         """This module and every one inside it."""
-        return [item for _, item in _contents(self, (), set()) if isinstance(item, Module)]
+        return [item for _, item in contents(self, (), set()) if isinstance(item, Module)]
 
     def named_tensors(self) -> dict[str, Tensor]:
         """Every leaf Tensor held here, learned or not, by path. A tied weight has several paths."""
-        found = _contents(self, (), set(), every_path=True)
+        found = contents(self, (), set(), every_path=True)
         return {path: item for path, item in found if isinstance(item, Tensor) and item.is_leaf}
 
     def state_dict(self) -> dict[str, np.ndarray[Any, Any]]:
         """Copies of the parameters and buffers (such as running means), under PyTorch's names."""
-        return {path: np.array(tensor.numpy(), order="C") for path, tensor in self._state().items()}
+        return snapshot(self.state_tensors())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take on the numbers in `state`, keeping each dtype. If a name or shape differs, nothing changes."""
-        assign(matched(self._state(), state))
+        assign(matched(self.state_tensors(), state))
 
-    def _state(self) -> dict[str, Tensor]:
+    def state_tensors(self) -> dict[str, Tensor]:
+        """The Tensors that `state_dict` copies."""
         return {path: t for path, t in self.named_tensors().items() if not isinstance(t, RandomStream)}
 
     def zero_grad(self) -> None:
@@ -98,11 +101,37 @@ class Module:
         """The same as `train(False)`."""
         return self.train(False)
 
+    def extra_repr(self) -> str:
+        """The settings that `print` shows in brackets after the name."""
+        return ""
+
+    @reprlib.recursive_repr()
+    def __repr__(self) -> str:
+        lines = [f"{name}: {text}" for key, item in self._members() for name, text in _shown(str(key), item)]
+        inside = self.extra_repr()
+        if lines:
+            inside = "\n" + textwrap.indent("\n".join(filter(None, [inside, *lines])), "  ") + "\n"
+        count = sum(p.size for p in self.parameters())
+        frozen = sum(p.size for p in self.parameters() if not p.requires_grad)
+        note = f"  # {count:,} parameter{'s' * (count > 1)}" + f", {frozen:,} frozen" * (frozen > 0)
+        return f"{type(self).__name__}({inside}){note * (count > 0)}"
+
     def _members(self) -> Iterable[tuple[Any, Any]]:
         return vars(self).items()
 
 
-def _contents(
+def _shown(name: str, item: Any) -> Iterator[tuple[str, str]]:
+    """The lines that `print` gives to an attribute: its outermost modules, or a function used as a layer."""
+    if isinstance(item, Module):
+        yield name, repr(item)
+    elif callable(item):
+        yield name, getattr(item, "__name__", type(item).__name__)
+    elif isinstance(item, (dict, list, tuple)):
+        for key, member in item.items() if isinstance(item, dict) else enumerate(item):
+            yield from _shown(f"{name}.{key}", member)
+
+
+def contents(
     item: Any, path: tuple[str, ...], seen: set[int], every_path: bool = False
 ) -> Iterator[tuple[str, Module | Tensor]]:
     """The modules and Tensors that can be reached from `item`, by the first path or by every one."""
@@ -119,6 +148,6 @@ def _contents(
     elif isinstance(item, (list, tuple)):
         members = enumerate(item)
     for key, member in members:
-        yield from _contents(member, (*path, str(key)), seen, every_path)
+        yield from contents(member, (*path, str(key)), seen, every_path)
     if every_path:
         seen.remove(id(item))  # only a cycle is cut short

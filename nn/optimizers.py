@@ -157,7 +157,7 @@ class Adam(Optimizer):
 
 
 class AdamW(Adam):
-    """Adam, after shrinking each parameter by lr * weight_decay of itself. As in PyTorch, biases shrink too."""
+    """Adam, after shrinking each parameter by lr * weight_decay of itself. As in PyTorch, biases too."""
 
     def __init__(
         self,

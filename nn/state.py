@@ -12,6 +12,11 @@ from autograd_lite.tensor import unwrap
 Writes: TypeAlias = list[tuple[Tensor, Array]]
 
 
+def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
+    """A copy of each Tensor's numbers, in the row-major order that files need."""
+    return {name: np.array(unwrap(tensor), order="C") for name, tensor in tensors.items()}
+
+
 def matched(tensors: Mapping[str, Tensor], arrays: Mapping[str, Any], owner: str = "model") -> Writes:
     """Each Tensor with the array of its name, in its dtype. A tied weight needs only one of its names."""
     faults = [f"the {owner} has no {name!r}" for name in arrays if name not in tensors]
@@ -20,12 +25,14 @@ def matched(tensors: Mapping[str, Tensor], arrays: Mapping[str, Any], owner: str
     writes: dict[int, tuple[Tensor, Array]] = {}
     for name in filter(tensors.__contains__, arrays):
         tensor, saved = tensors[name], unwrap(arrays[name])
+        if saved.shape != tensor.shape:
+            faults.append(f"{name!r} has shape {saved.shape}, but {tensor.shape} in the {owner}")
+            continue
+        new = np.empty_like(unwrap(tensor))  # in the same layout, which decides how products round
         with np.errstate(all="ignore"):
-            new = saved.astype(tensor.dtype)
+            new[...] = saved
         kept = np.isfinite(new) == np.isfinite(saved) if new.dtype.kind == "f" else new == saved
-        if new.shape != tensor.shape:
-            faults.append(f"{name!r} has shape {new.shape}, but {tensor.shape} in the {owner}")
-        elif not kept.all():
+        if not kept.all():
             faults.append(f"{name!r} holds numbers that {tensor.dtype} cannot")
         elif id(tensor) in writes and not np.array_equal(writes[id(tensor)][1], new, equal_nan=True):
             faults.append(f"{name!r} differs from the weight that it is tied to in the {owner}")

@@ -1,0 +1,144 @@
+"""Saving and loading, as safetensors files. docs/models.md describes the format."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save as serialize
+
+from autograd_lite import Tensor
+from autograd_lite.op import Array
+
+from .module import Module, RandomStream, contents
+from .optimizers import Optimizer
+from .state import Writes, assign, matched, snapshot
+
+VERSION = 1
+_HEADER = "autograd_lite"  # our entry in the file's metadata
+_OPTIMIZER = "optimizer/"  # starts the names of the optimiser's tensors
+
+
+def save(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | None = None) -> None:
+    """Write the model's state, and the optimiser's if given. `path` is never left half written."""
+    _check_arguments("save", model, optimizer)
+    arrays = model.state_dict()
+    streams = {name: stream.numpy().tolist() for name, stream in _streams(model).items()}
+    header: dict[str, Any] = {"version": VERSION, "streams": streams}
+    if optimizer is not None:
+        arrays |= snapshot(_optimizer_tensors(optimizer, model))
+        header["optimizer"] = {**_identity(optimizer, model), "settings": _settings(optimizer)}
+    _write_atomically(Path(path).resolve(), serialize(arrays, {_HEADER: json.dumps(header)}))
+
+
+def load(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | None = None) -> None:
+    """Read a file from `save`, or PyTorch's safetensors, in place. On any error, nothing changes."""
+    _check_arguments("load", model, optimizer)
+    arrays, header = _read(path)
+    optimizer_arrays = {name: arrays.pop(name) for name in list(arrays) if name.startswith(_OPTIMIZER)}
+    writes = matched(model.state_tensors(), arrays) + _stream_writes(model, header.get("streams", {}))
+    settings = {}
+    if optimizer is not None:
+        settings = _changed_settings(optimizer, model, header.get("optimizer"))
+        writes += matched(_optimizer_tensors(optimizer, model), optimizer_arrays, "optimiser")
+    assign(writes)
+    for name, setting in settings.items():
+        setattr(optimizer, name, tuple(setting) if isinstance(setting, list) else setting)
+
+
+def _check_arguments(verb: str, model: Any, optimizer: Any) -> None:
+    if not isinstance(model, Module) or not isinstance(optimizer, Optimizer | None):
+        raise TypeError(f"Write nn.{verb}(model, path, optimizer=None), with a Module and an Optimizer.")
+
+
+# The file
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {path.parent} to save in. Create it first.")
+    with tempfile.TemporaryDirectory(prefix=".saving-", dir=path.parent) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could keep the new name and lose its bytes
+        if path.is_file():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Array], dict[str, Any]]:
+    try:
+        with safe_open(path, "numpy") as file:
+            text = (file.metadata() or {}).get(_HEADER)
+            header = {"version": VERSION} if text is None else json.loads(text)
+            if header["version"] > VERSION:
+                raise ValueError(
+                    f"{path} is in format version {header['version']}, but this autograd-lite reads up to "
+                    f"version {VERSION}. Upgrade it. Nothing was changed."
+                )
+            names = file.keys()
+            for name in names:
+                if (dtype := file.get_slice(name).get_dtype()).startswith(("BF", "F8")):
+                    raise ValueError(
+                        f"{path} holds {dtype}, which NumPy lacks. Save `model.float()` instead."
+                    )
+            return {name: file.get_tensor(name) for name in names}, header
+    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
+        raise ValueError(
+            f"{path} is truncated, damaged or not a safetensors file ({error}). Nothing was changed. "
+            "From PyTorch, write it with safetensors.torch.save_file, not torch.save."
+        ) from error
+
+
+# What a resumed run needs besides the weights
+
+
+def _streams(model: Module) -> dict[str, Tensor]:
+    return {
+        name: tensor for name, tensor in model.named_tensors().items() if isinstance(tensor, RandomStream)
+    }
+
+
+def _stream_writes(model: Module, saved: dict[str, list[int]]) -> Writes:
+    """A layer that the file says nothing of, as in PyTorch's files, keeps its own random numbers."""
+    streams = {name: stream for name, stream in _streams(model).items() if name in saved}
+    return matched(streams, {name: np.array(saved[name], np.uint64) for name in streams})
+
+
+def _optimizer_tensors(optimizer: Optimizer, model: Module) -> dict[str, Tensor]:
+    """Its rate, its moments, and any parameter that it trains outside the model."""
+    found = contents(vars(optimizer), (), {id(model), *map(id, model.parameters())})
+    return {_OPTIMIZER + name.lstrip("_"): item for name, item in found if isinstance(item, Tensor)}
+
+
+def _identity(optimizer: Optimizer, model: Module) -> dict[str, Any]:
+    names = {id(parameter): name for name, parameter in model.named_parameters()}
+    return {"kind": type(optimizer).__name__, "parameters": [names.get(id(p)) for p in optimizer.params]}
+
+
+def _settings(optimizer: Optimizer) -> dict[str, Any]:
+    """The attributes that are plain numbers, or tuples of them, such as `betas`."""
+    return {
+        name: np.asarray(value).tolist()
+        for name, value in vars(optimizer).items()
+        if all(isinstance(x, (int, float, np.number)) for x in (value if type(value) is tuple else [value]))
+    }
+
+
+def _changed_settings(optimizer: Optimizer, model: Module, saved: dict[str, Any] | None) -> dict[str, Any]:
+    if saved is None:
+        raise ValueError("This file holds no optimiser. Load it without optimizer=. Nothing was changed.")
+    for key, ours in _identity(optimizer, model).items():
+        if saved[key] != ours:
+            raise ValueError(
+                f"The file's optimiser has {key} {saved[key]}, but this one has {ours}. Nothing was changed. "
+                "Build it as it was, from this model's parameters, or load without optimizer=."
+            )
+    settings = _settings(optimizer)
+    return {name: value for name, value in saved["settings"].items() if settings.get(name, value) != value}

@@ -1,0 +1,151 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+import autograd_lite as al
+from autograd_lite import nn
+
+X = np.sin(np.arange(24.0)).reshape(8, 3)
+y = np.arange(8) % 2
+
+
+def network(seed, outputs=2):
+    rng = np.random.default_rng(seed)
+    return nn.Sequential(
+        nn.Linear(3, 4, rng=rng), nn.BatchNorm1d(4), nn.Dropout(0.25, rng=rng), nn.Linear(4, outputs, rng=rng)
+    )
+
+
+def trainer(model, optimizer):
+    def step(X, y):
+        optimizer.zero_grad()
+        loss = nn.cross_entropy(model(X), y)
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, al.jit])
+@pytest.mark.parametrize(
+    ("kind", "options"), [(nn.SGD, {"momentum": 0.9}), (nn.AdamW, {"betas": (0.8, 0.9)})]
+)
+def test_a_resumed_run_matches_an_unbroken_one(tmp_path, wrap, kind, options):
+    model, fresh = network(0), network(1)
+    optimizer, resumed = kind(model.parameters(), lr=0.05, **options), kind(fresh.parameters())
+    step, resumed_step = wrap(trainer(model, optimizer)), wrap(trainer(fresh, resumed))
+    for _ in range(3):
+        step(X, y)
+        resumed_step(X, y)
+    nn.save(model, tmp_path / "run", optimizer)
+    nn.load(fresh, tmp_path / "run", resumed)
+    assert [step(X, y).item() for _ in range(4)] == [resumed_step(X, y).item() for _ in range(4)]
+    np.testing.assert_equal(model.state_dict(), fresh.state_dict())
+
+
+def test_loading_compiles_nothing(tmp_path, monkeypatch):
+    model = network(0)
+    optimizer = nn.Adam(model.parameters())
+    step = al.jit(trainer(model, optimizer))
+    nn.save(model, tmp_path / "run", optimizer)
+    losses = [step(X, y).item() for _ in range(4)]
+    monkeypatch.setattr("autograd_lite.compiler.record.Recorder.__init__", None)
+    nn.load(model, tmp_path / "run", optimizer)
+    assert [step(X, y).item() for _ in range(4)] == losses
+
+
+def test_version_1_still_loads():
+    model = network(1)
+    optimizer = nn.Adam(model.parameters())
+    nn.load(model, Path(__file__).with_name("version1.safetensors"), optimizer)
+    step = trainer(model, optimizer)
+    assert optimizer.lr == 0.05
+    assert [step(X, y).item() for _ in range(2)] == pytest.approx([0.342658103, 0.211801694])
+
+
+def test_pytorch_reads_our_files_and_we_read_its(tmp_path):
+    torch = pytest.importorskip("torch")
+    from safetensors.torch import load_file, save_file
+
+    layers, path, model = torch.nn, tmp_path / "weights", network(0)
+    theirs = layers.Sequential(
+        layers.Linear(3, 4), layers.BatchNorm1d(4), layers.Dropout(), layers.Linear(4, 2)
+    )
+    inputs = torch.tensor(X, dtype=torch.float32)
+    theirs(inputs)
+    save_file(theirs.state_dict(), path)
+    nn.load(model, path)
+    np.testing.assert_allclose(model.eval()(X).data, theirs.eval()(inputs).detach(), atol=1e-5)
+    model.train()(X + 1)
+    nn.save(model, path)
+    theirs.load_state_dict(load_file(path), strict=True)
+    np.testing.assert_allclose(model.eval()(X).data, theirs(inputs).detach(), atol=1e-5)
+    assert theirs[1].num_batches_tracked == 2
+    save_file(theirs.bfloat16().state_dict(), path)
+    with pytest.raises(ValueError, match="BF16"):
+        nn.load(model, path)
+
+
+def with_optimizer(path, make):
+    model = network(1)
+    nn.save(model, path, make(model.parameters()))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-1]), "truncated"),
+        (lambda path: path.write_bytes(b""), "truncated"),
+        (lambda path: nn.save(network(1, outputs=3), path), "has shape"),
+        (lambda path: nn.save(network(1)[:2], path), "'3.weight' is missing"),
+        (lambda path: nn.save(network(1), path), "no optimiser"),
+        (lambda path: with_optimizer(path, nn.SGD), "kind SGD"),
+        (lambda path: with_optimizer(path, lambda params: nn.Adam(params[::-1])), "has parameters"),
+        (lambda path: save_file({}, path, {"autograd_lite": '{"version": 2}'}), "version 2"),
+    ],
+)
+def test_a_bad_file_changes_nothing(tmp_path, spoil, message):
+    model, path = network(0), tmp_path / "run"
+    optimizer = nn.Adam(model.parameters(), lr=0.5)
+    with_optimizer(path, nn.Adam)
+    spoil(path)
+    with pytest.raises(ValueError, match=message):
+        nn.load(model, path, optimizer)
+    np.testing.assert_equal(model.state_dict(), network(0).state_dict())
+    assert optimizer.lr == 0.5
+    assert model[2].stream.item() == network(0)[2].stream.item()
+
+
+def test_a_process_that_dies_while_saving_leaves_the_old_file(tmp_path):
+    path = tmp_path / "run"
+    nn.save(network(0), path)
+    assert os.listdir(tmp_path) == ["run"]
+    old = path.read_bytes()
+    script = (
+        "import os, sys; from autograd_lite import nn; os.fsync = lambda _: os._exit(9);"
+        "nn.save(nn.Linear(2, 2), sys.argv[1])"
+    )
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
+    assert path.read_bytes() == old
+
+
+def test_tied_transposed_and_outside_parameters_come_back(tmp_path):
+    def build(seed):
+        model = nn.Sequential(nn.Linear(2, 2, rng=seed), nn.Linear(2, 2, rng=seed))
+        model[0].weight = model[1].weight = nn.Parameter(model[0].weight.data.T)
+        return model, nn.SGD([*model.parameters(), al.Value(seed)])
+
+    (model, optimizer), (fresh, resumed) = build(3), build(4)
+    assert list(model.state_dict()) == ["0.weight", "0.bias", "1.weight", "1.bias"]
+    nn.save(model, tmp_path / "run", optimizer)
+    nn.load(fresh, tmp_path / "run", resumed)
+    np.testing.assert_array_equal(fresh[1].weight.data, model[0].weight.data)
+    assert resumed.params[-1].item() == 3
+    with pytest.raises(ValueError, match="tied"):
+        fresh.load_state_dict(model.state_dict() | {"1.weight": np.eye(2)})
