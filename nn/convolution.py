@@ -3,7 +3,6 @@
 Inside, images are laid out as (channels, height, width, rows), so that slices are long runs of memory.
 """
 
-from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -21,7 +20,7 @@ Pair: TypeAlias = int | tuple[int, int]
 
 def _pair(name: str, size: Any, least: int) -> tuple[int, int]:
     pair = tuple(size) if isinstance(size, (tuple, list)) else (size, size)
-    if len(pair) != 2 or not all(isinstance(n, Integral) and n >= least for n in pair):
+    if len(pair) != 2 or not all(isinstance(n, (int, np.integer)) and n >= least for n in pair):
         raise ValueError(f"{name} must be an integer, {least} or more, or a pair of them, but got {size!r}.")
     return int(pair[0]), int(pair[1])
 

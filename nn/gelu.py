@@ -19,7 +19,7 @@ _FAR = 9.0  # the tail beyond it is below 1e-18
 def _tail_polynomial(degree: int) -> tuple[float, ...]:
     """P(X > z) exp(z² / 2) is smooth in u = (9 - 3z) / (9 + z), which runs from 1 to -1. This fits it."""
 
-    def scaled_tail(nodes: Array) -> list[float]:
+    def scaled_tail(nodes: Array) -> Array:
         return [math.erfc(z / 2**0.5) / 2 * math.exp(z * z / 2) for z in _FAR * (1 - nodes) / (3 + nodes)]
 
     chebyshev = np.polynomial.chebyshev

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +22,7 @@ Seed: TypeAlias = int | np.random.Generator | None
 
 def check_sizes(*sizes: Any) -> None:
     """Refuse sizes that no layer can have."""
-    if not sizes or not all(isinstance(n, Integral) and n > 0 for n in sizes):
+    if not sizes or not all(isinstance(n, (int, np.integer)) and n > 0 for n in sizes):
         raise ValueError(f"A layer's sizes must be positive integers, but got {list(sizes)}.")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -71,10 +70,10 @@ class _Hyperplanes(Linear):
     """X @ w + b: one score for two classes, or one for each of more. Convex, so it can start from zero."""
 
     def __init__(self, n_features: int, n_classes: int = 2, *, dtype: Any = float) -> None:
-        if not isinstance(n_classes, Integral) or n_classes < 2:
+        if not isinstance(n_classes, (int, np.integer)) or n_classes < 2:
             raise ValueError(f"n_classes must be an integer, 2 or more, but got {n_classes!r}.")
         super().__init__(n_features, 1 if n_classes == 2 else n_classes, dtype=dtype)
-        self.n_classes = n_classes
+        self.n_classes: int = int(n_classes)
         for parameter in self.parameters():
             parameter.data[...] = 0
 

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 
-from autograd_lite import Tensor, Value, nn
+from autograd_lite import Tensor, Value, jit, nn
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("name", "options"), [("SGD", {}), ("SGD", {"momentum": 0.9}), ("Adam", {})])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("SGD", {}), ("SGD", {"momentum": 0.9}), ("Adam", {}), ("AdamW", {"weight_decay": 0.3})],
+)
 def test_steps_match_pytorch_with_missing_gradients_and_a_new_rate(name, options, dtype):
     torch = pytest.importorskip("torch")
     rng = np.random.default_rng(0)
@@ -56,3 +59,14 @@ def test_denormals_are_flushed_and_nan_is_not():
 def test_bad_input_is_named(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(nn.Parameter([1.0]))
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jit])
+def test_clipping_scales_all_gradients_together_and_only_down(wrap):
+    a, b, unused = (nn.Parameter([0], dtype=np.float32) for _ in range(3))
+    clip = wrap(lambda: nn.clip_grad_norm([a, b, a, unused], 5.0))
+    for size in (0.0, 0.5, 2.0, 1e30):
+        a.grad, b.grad = [3 * size], [4 * size]
+        assert clip() == pytest.approx(5 * size)
+        np.testing.assert_allclose([a.grad, b.grad], np.array([[3], [4]]) * min(size, 1), rtol=1e-6)
+        assert a.grad.dtype == np.float32 and unused.grad is None
