@@ -1,16 +1,14 @@
 """Running a function of batches: compiled where that pays and is possible, and eagerly otherwise."""
 
-import random
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
-
-import numpy as np
 
 from autograd_lite import jit
 from autograd_lite.op import Array
 
 from .module import Module
+from .undoing import python_state
 
 # Rough costs in microseconds. A clock would be more exact, but a seeded run must choose alike every time.
 _COMPILING = 80_000
@@ -24,7 +22,7 @@ class Runner:
     def __init__(
         self, function: Callable[..., Any], model: Module, expected: Mapping[int, int], compile: bool = True
     ) -> None:
-        self.function, self.compiled, self.model, self.expected = function, jit(function), model, expected
+        self.function, self.compiled, self.expected = function, jit(function), expected
         self.may_compile = compile
         self.refusal: str | None = None  # why jit could not record the function
         self._calls: Counter[tuple[int, ...]] = Counter()
@@ -43,7 +41,7 @@ class Runner:
         if X.shape not in self._ready:
             if not (self.may_compile and self._pays(X)):
                 return self.function(X, *rest)
-            undo = _python_state(self.model)
+            undo = python_state(self.function)
             self._recordings[X.shape] += 1
             if self._recordings[X.shape] == 2:  # jit records the first two calls
                 self._ready.add(X.shape)
@@ -64,23 +62,3 @@ class Runner:
         calls = max(self._calls[X.shape], self.expected.get(len(X), 0))
         has_room = X.shape in self._recordings or len(self._recordings) < _MOST_SHAPES
         return bool(has_room and calls * (self._saved + _SAVED_PER_NUMBER * X.size) > _COMPILING)
-
-
-def _python_state(model: Module) -> list[tuple[Callable[[Any], Any], Any]]:
-    """Pairs `(restore, state)` that undo what a refused recording did to the model's counters and the like."""
-    held = [each for module in model.modules() for each in (vars(module), *vars(module).values())]
-    return [undo for each in held if (undo := _undoing(each))]
-
-
-def _undoing(item: Any) -> tuple[Callable[[Any], Any], Any] | None:
-    if isinstance(item, np.random.Generator):
-        return lambda state: setattr(item.bit_generator, "state", state), item.bit_generator.state
-    if isinstance(item, np.random.RandomState):
-        return item.set_state, item.get_state()
-    if type(item) is random.Random:
-        return item.setstate, item.getstate()
-    if isinstance(item, list):
-        return lambda state: item.__setitem__(slice(None), state), item.copy()
-    if isinstance(item, (dict, set)):
-        return lambda state: [item.clear(), item.update(state)], item.copy()
-    return None

@@ -21,9 +21,17 @@ Cost: TypeAlias = Callable[[Array, Array, Array], Array]  # of a batch: X, y, we
 
 
 def batch_cost(
-    model: Module, loss: Loss | None, data: Rows | Stream, lam: float, options: Mapping[str, Any]
+    model: Module,
+    loss: Loss | None,
+    data: Rows | Stream,
+    lam: float,
+    options: Mapping[str, Any],
+    stands_for: Rows | Stream | None = None,
 ) -> Cost:
-    """The cost of one batch of `data`: by `loss`, or else by the model's own `.cost`."""
+    """The cost of one batch of `data`: by `loss`, or else by the model's own `.cost`.
+
+    A sum over validation rows is scaled to the weight of the training rows, which it `stands_for`.
+    """
     if not isinstance(model, Module):
         raise TypeError(f"The model must be an nn.Module, not {type(model).__name__}. Subclass nn.Module.")
     if not 0 <= lam < math.inf:
@@ -48,7 +56,10 @@ def batch_cost(
     if loss is not None:
         return _penalised(_mean_loss(model, loss, options, m / rows), model, lam / m)
     if is_sum:
-        return _summed(own, options.pop("C", takes["C"].default), rows, options)
+        scale = 1.0 if stands_for is None else stands_for.totals()[1] / m
+        if "C" not in options and takes["C"].default is inspect.Parameter.empty:
+            raise TypeError("This model's cost needs C. Pass it, as in C=1.0.")
+        return _summed(own, scale * options.pop("C", takes["C"].default), rows, options)
     if "lam" in takes:
         return _averaged(own, lam / m, options, m / rows)
     return _penalised(_averaged(own, None, options, m / rows), model, lam / m)
@@ -76,9 +87,8 @@ def _summed(own: Loss, C: float, rows: int, options: dict[str, Any]) -> Cost:
 
 def _averaged(own: Loss, strength: float | None, options: dict[str, Any], usual: float) -> Cost:
     def cost(X: Array, y: Array, weights: Array) -> Array:
-        penalty = {} if strength is None else {"lam": 0.0}
-        if strength:  # `.cost` divides lam by the batch's weight, where that of all rows is meant
-            penalty["lam"] = strength * (X.shape[0] if weights is None else weights.sum().item())
+        # `.cost` divides lam by the size of the batch, where that of all the data is meant.
+        penalty = {} if strength is None else {"lam": strength * usual * X.shape[0]}
         return _by_weight(own(X, y, **penalty, **_weighing(weights), **options), weights, usual)
 
     return cost

@@ -42,7 +42,8 @@ def as_schedule(schedule: Schedule | str | None) -> Schedule | None:
     named = {"cosine": cosine_schedule(), "step": step_schedule()}
     if isinstance(schedule, str) and schedule in named:
         return named[schedule]
-    if schedule is None or (callable(schedule) and schedule not in (cosine_schedule, step_schedule)):
+    makers: tuple[object, ...] = cosine_schedule, step_schedule  # passed without being called
+    if schedule is None or (callable(schedule) and schedule not in makers):
         return schedule
     raise ValueError(
         f'{schedule!r} is not a schedule. Pass "cosine", "step", nn.cosine_schedule(...), '

@@ -52,7 +52,7 @@ class Pass:
         """The mean cost of a row."""
         runner, total, rows = self.runner, 0.0, 0
         for done, batch in enumerate(self.data):
-            cost = runner(*batch)
+            cost: float = runner(*batch)
             if not math.isfinite(cost):
                 check_data(batch)
                 raise NotFinite(done)

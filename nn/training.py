@@ -91,7 +91,7 @@ def fit(
         else:
             size = None if is_full_batch else max(batch_size or 0, _VALIDATION_ROWS)
             held_out = held_out.whole() if size is None else held_out.in_batches(size)
-        measure = measuring(batch_cost(model, loss, held_out, 0.0, cost_options))
+        measure = measuring(batch_cost(model, loss, held_out, 0.0, cost_options, stands_for=data))
         run.validation = Pass(measure, model, held_out, epochs, compile)
     return run.train(optimizer.lr if lr is None else lr, schedule, patience)
 
@@ -172,15 +172,17 @@ class _Run:
                 self._run_epochs(lr, schedule, patience)
         except KeyboardInterrupt:
             history.stopped = "interrupted"
-            if not _all_finite(_copies(self.tensors)):
-                self._go_back()
+            self._keep_finite()
         except NotFinite:
             history.stopped = "diverged"
             self._go_back()
         except Exception:
             if not history.loss:  # bad input shows in the first epoch, and must leave nothing half done
                 assign(self.at_start)
-                self.model.train(was_training)
+                if not was_training:
+                    self.model.eval()
+            else:
+                self._keep_finite()
             raise
         finally:
             self.optimizer.lr = own_lr
@@ -236,6 +238,10 @@ class _Run:
         self.model.zero_grad()
         self.optimizer.zero_grad()
 
+    def _keep_finite(self) -> None:
+        if not _all_finite(_copies(self.tensors)):
+            self._go_back()
+
     def _go_back(self) -> None:
         assign(self.at_start)  # for the optimiser, whose running means are NaN too
         if _all_finite(self.sound):
@@ -247,10 +253,10 @@ class _Run:
         if self.sound:
             advice = f"Try a smaller lr than {lr:g}, standardise the features, or pass clip=1.0."
         else:
-            advice = "It was so before any update: look for a log, root or quotient of 0 or less in the loss."
+            advice = "It was so before any update. al.detect_anomaly() finds the operation at fault."
         error = DivergenceError(
             f"Training stopped after {len(self.history)} epochs, as the loss or a weight is NaN or infinite. "
-            f"{advice} al.detect_anomaly() finds the operation at fault. The model has its last finite weights."
+            f"{advice} The model keeps its last finite weights."
         )
         error.history = self.history
         return error
