@@ -112,6 +112,7 @@ class Embedding(Module):
         x, n_items = as_array(x), len(self.weight)
         if x.dtype.kind not in "iu":
             raise TypeError(f"An Embedding looks up integers, but got {x.dtype}. Pass `x.astype(int)`.")
+        x = x.astype(np.int64)  # a narrow type may not hold n_items
         valid = (x >= 0) & (x < n_items)
         require(
             valid,
