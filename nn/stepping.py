@@ -95,7 +95,7 @@ def accumulating(cost: Cost, rows: int) -> Callable[..., float]:
     """A function that adds one piece's share to the gradient of all `rows`."""
 
     def accumulate(X: Array, y: Array, weights: Array) -> float:
-        share = X.shape[0] / rows
+        share: float = X.shape[0] / rows
         return backward(cost(X, y, weights) * share) / share
 
     return accumulate
