@@ -6,3 +6,18 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         'nn.estimators needs scikit-learn and SciPy. Install them with: pip install "autograd-lite[learn]"'
     ) from error
+
+from .linear import LinearRegressor, LogisticClassifier
+from .modules import ModuleClassifier, ModuleRegressor
+from .networks import MLPClassifier, MLPRegressor
+from .svm import SVMClassifier
+
+__all__ = [
+    "LinearRegressor",
+    "LogisticClassifier",
+    "MLPClassifier",
+    "MLPRegressor",
+    "ModuleClassifier",
+    "ModuleRegressor",
+    "SVMClassifier",
+]

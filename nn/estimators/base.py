@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from autograd_lite.op import Array
 
 from ..layers import Linear
 
+COUNT = Interval(Integral, 1, None, closed="left")
 POSITIVE = Interval(Real, 0, None, closed="neither")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 ROWS_AT_ONCE = 4096  # when predicting, so that memory does not grow with rows times a layer's width
@@ -89,8 +90,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     def _checked(self, X: Any) -> Array:
@@ -207,4 +207,4 @@ class LinearCoefficients(Estimator):
     def intercept_(self) -> Array:
         """The scores where X is 0."""
         shift = self.coef_ @ self.mean_
-        return self.model_.bias.numpy().reshape(shift.shape) - shift
+        return self.model_.bias.numpy().reshape(np.shape(shift)) - shift

@@ -1,0 +1,157 @@
+"""The user's own model and loss, with scikit-learn's interface."""
+
+import copy
+import inspect
+from typing import Any
+
+import numpy as np
+
+from autograd_lite import no_grad
+from autograd_lite.op import Array
+
+from ..batches import Rows
+from ..costs import Loss, batch_cost
+from ..losses import cross_entropy, logistic_loss, mse_loss
+from ..module import Module
+from .base import ProbabilisticClassifier, Regressor
+from .networks import Trained
+
+
+class _OwnModule(Trained):
+    module: Any
+    loss: Loss | None
+    _parameter_constraints = {
+        **Trained._parameter_constraints,
+        "module": [callable],
+        "loss": [callable, None],
+    }
+
+    def _new_model(self, X: Array, outputs: int, rng: np.random.Generator) -> tuple[Module, tuple[int, ...]]:
+        """A model that shares nothing with the user's, and the shape of its scores for one row."""
+        model = original = self.module
+        if not isinstance(original, Module):
+            seeded = {"rng": rng} if "rng" in inspect.signature(self.module).parameters else {}
+            model, original = (self.module(X.shape[1], outputs, **seeded) for _ in range(2))
+            if not isinstance(model, Module):
+                raise TypeError(f"The factory must return an nn.Module, not {type(model).__name__}.")
+        if model is original or not set(map(id, model.parameters())).isdisjoint(
+            map(id, original.parameters())
+        ):
+            model = copy.deepcopy(model)
+            _check_detached(model, original, X[:2])
+        with no_grad():
+            return model, _trial_copy(model)(X[:2]).shape[1:]
+
+    def _trained(
+        self, model: Module, X: Array, y: Array, weights: Array, loss: Loss | None, rng: np.random.Generator
+    ) -> tuple[Module, float]:
+        self._train(model, X, y, weights, loss=loss, seed=rng)
+        rows = Rows.of(X, y, None if np.all(weights == 1) else weights)
+        with no_grad():
+            return model, batch_cost(model, loss, rows, self.lam, {})(*rows.columns).item()
+
+
+def _trial_copy(model: Module) -> Module:
+    """A copy for trying out, so that the model's running statistics and random draws stay as they are."""
+    return copy.deepcopy(model).eval()
+
+
+def _check_detached(model: Module, original: Module, X: Array) -> None:
+    """Copying a module does not copy its lambdas, which may still lead to the original's parameters."""
+    gradients = [(p, p.grad) for p in original.parameters()]
+    original.zero_grad()
+    try:
+        _trial_copy(model)(X).sum().backward()
+        is_attached = any(p.grad is not None and np.any(p.grad) for p, _ in gradients)
+    finally:
+        for p, gradient in gradients:
+            p.grad = gradient
+    if is_attached:
+        raise ValueError(
+            "This module cannot be copied, as a function inside it holds on to its parameters. "
+            "Pass a factory that builds a new one: lambda n_features, n_outputs: MyModule(...)."
+        )
+
+
+def _half_squared_error(scores: Array, targets: Array) -> Array:
+    return mse_loss(scores, targets, "none").reshape(scores.shape[0], -1).sum(axis=1) / 2
+
+
+class ModuleClassifier(ProbabilisticClassifier, _OwnModule):
+    """Trains a copy of `module`, or what `module(n_features, n_classes)` builds, given `rng` if it takes one.
+
+    The model gives a score for each class, or a single one for two classes. `loss(scores, labels)` gets
+    labels that index `classes_`. It defaults to the model's `.cost`, or else to the cross-entropy.
+    `predict_proba` reads the scores as log-odds.
+    """
+
+    _parameter_constraints = (
+        ProbabilisticClassifier._parameter_constraints | _OwnModule._parameter_constraints
+    )
+
+    def __init__(
+        self,
+        module: Any,
+        loss: Loss | None = None,
+        *,
+        epochs: int = 200,
+        batch_size: int | None = 64,
+        lr: float = 0.01,
+        lam: float = 0.0,
+        random_state: Any = None,
+        standardize: bool = True,
+        class_weight: Any = None,
+    ) -> None:
+        self.module, self.loss, self.random_state = module, loss, random_state
+        self.epochs, self.batch_size, self.lr, self.lam = epochs, batch_size, lr, lam
+        self.standardize, self.class_weight = standardize, class_weight
+
+    def _fit(self, X: Array, y: Array, weights: Array) -> tuple[Module, float]:
+        classes, rng, loss = len(self.classes_), self._rng(), self.loss
+        model, shape = self._new_model(X, classes, rng)
+        is_single = classes == 2 and shape in ((), (1,))
+        if not is_single and shape != (classes,):
+            raise ValueError(
+                f"y has {classes} classes, but a row's scores have shape {shape}. Give one each."
+            )
+        if loss is None and not hasattr(model, "cost"):
+            loss = logistic_loss if is_single else cross_entropy
+        labels = (
+            y.reshape(-1, *shape) if is_single else y
+        )  # or a loss could broadcast them against the scores
+        return self._trained(model, X, labels, weights, loss, rng)
+
+
+class ModuleRegressor(Regressor, _OwnModule):
+    """Trains a copy of `module`, or what `module(n_features, n_targets)` builds, given `rng` if it takes one.
+
+    `loss(scores, targets)` gets the targets in their own units, shaped like the scores. It defaults to half
+    the squared error.
+    """
+
+    _parameter_constraints = _OwnModule._parameter_constraints
+
+    def __init__(
+        self,
+        module: Any,
+        loss: Loss | None = None,
+        *,
+        epochs: int = 200,
+        batch_size: int | None = 64,
+        lr: float = 0.01,
+        lam: float = 0.0,
+        random_state: Any = None,
+        standardize: bool = True,
+    ) -> None:
+        self.module, self.loss, self.random_state = module, loss, random_state
+        self.epochs, self.batch_size, self.lr, self.lam = epochs, batch_size, lr, lam
+        self.standardize = standardize
+
+    def _fit(self, X: Array, y: Array, weights: Array) -> tuple[Module, float]:
+        targets, rng = y.shape[1], self._rng()
+        model, shape = self._new_model(X, targets, rng)
+        if (shape or (1,)) != (targets,):
+            raise ValueError(
+                f"y has {targets} columns, but a row's scores have shape {shape}. Give one each."
+            )
+        return self._trained(model, X, y.reshape(-1, *shape), weights, self.loss or _half_squared_error, rng)

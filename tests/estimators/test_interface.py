@@ -1,0 +1,92 @@
+"""What scikit-learn, and its users, expect of every estimator."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from autograd_lite.nn import estimators as est
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from autograd_lite import nn
+
+X, y = load_iris(return_X_y=True)
+QUICK = {"epochs": 25, "lr": 0.1, "batch_size": None, "random_state": 0}
+CLASSIFIERS = [
+    est.LogisticClassifier(),
+    est.MLPClassifier(8, **QUICK),
+    est.ModuleClassifier(nn.Linear, **QUICK),
+]
+REGRESSORS = [est.LinearRegressor(), est.MLPRegressor(8, **QUICK), est.ModuleRegressor(nn.Linear, **QUICK)]
+ROUNDING = {
+    "check_sample_weight_equivalence_on_dense_data": "It asks for 7 digits; networks train in float32."
+}
+
+
+def name(estimator):
+    return type(estimator).__name__
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("estimator", CLASSIFIERS + REGRESSORS, ids=name)
+def test_check_estimator(estimator):
+    check_estimator(estimator, expected_failed_checks=ROUNDING if name(estimator).startswith("MLP") else None)
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=name)
+def test_grid_search_of_a_pipeline_on_a_frame_with_string_labels(estimator):
+    frame, labels = pd.DataFrame(X, columns=list("abcd")), np.array(["x", "y", "z"])[y]
+    grid = {f"{name(estimator).lower()}__lam": [0.1, 1e4]}
+    search = GridSearchCV(make_pipeline(PCA(3), estimator), grid, cv=3, scoring="neg_log_loss")
+    best = pickle.loads(pickle.dumps(search.fit(frame, labels))).best_estimator_
+    assert best[-1].lam == 0.1
+    assert best.score(frame, labels) > 0.9
+
+
+@pytest.mark.parametrize("first", [0, 50])
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=name)
+def test_one_score_decides(estimator, first):
+    fitted = clone(estimator).fit(X[first:, :2], y[first:])
+    scores, p = fitted.decision_function(X[:, :2]), fitted.predict_proba(X[:, :2])
+    assert np.array_equal(fitted.predict(X[:, :2]), fitted.classes_[p.argmax(axis=1)])
+    assert np.array_equal(p.argmax(axis=1), scores > 0 if first else scores.argmax(axis=1))
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS + REGRESSORS, ids=name)
+def test_weights_repeat_or_leave_out_rows(estimator):
+    counts = np.random.default_rng(0).integers(0, 4, len(y))
+    wild = np.where(counts[:, None] == 0, 1e30, X)
+    weighted = clone(estimator).set_params(lam=2.0).fit(wild, y, counts)
+    repeated = clone(estimator).set_params(lam=2.0).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert weighted.cost_ == pytest.approx(repeated.cost_, rel=1e-4)
+    np.testing.assert_allclose(weighted.predict(X), repeated.predict(X), atol=1e-3)
+
+
+def test_class_weight_is_a_weight_on_each_row():
+    by_class = est.LogisticClassifier(class_weight={1: 3}).fit(X, y)
+    np.testing.assert_allclose(by_class.coef_, est.LogisticClassifier().fit(X, y, 1 + 2 * (y == 1)).coef_)
+    balanced = est.LogisticClassifier(1e12, class_weight="balanced").fit(X[:110], y[:110])
+    np.testing.assert_allclose(balanced.predict_proba(X), 1 / 3, atol=1e-6)
+
+
+def test_a_failed_fit_changes_nothing():
+    fitted = est.LogisticClassifier().fit(X, y)
+    before = fitted.predict_proba(X)
+    with pytest.raises(ValueError, match="one class"):
+        fitted.fit(X[:50, :2], y[:50])
+    assert np.array_equal(fitted.predict_proba(X), before)
+
+
+def test_the_missing_extra_is_named():
+    code = "import sys; sys.modules['sklearn'] = None; from autograd_lite import nn; nn.estimators"
+    assert (
+        "autograd-lite[learn]"
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )
