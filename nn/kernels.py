@@ -63,16 +63,33 @@ class KernelSVM(SVM):
                 "Give it one example a row."
             )
         X = X if X.dtype == landmarks.dtype else astype(X, landmarks.dtype)
-        return self.kernel_of(X, landmarks)
+        left, right = self.factors(X, landmarks)
+        return self.kernel_of(left @ right.T)
 
-    def kernel_of(self, A: Array, B: Array) -> Array:
-        """The kernel of each row of A with each row of B."""
+    def factors(self, A: Array, B: Array) -> tuple[Array, Array]:
+        """The rows of A and of B in a form whose dot products decide the kernel."""
         if self.kernel != "gaussian":
-            return A @ B.T if self.kernel == "linear" else (A @ B.T + self.coef0) ** self.degree
-        # |a - b|² = |a|² + |b|² - 2 a·b takes one matrix product. Far from 0, its terms would cancel.
+            return A, B
+        # -|a - b|² / 2 = a·b - |a|² / 2 - |b|² / 2. Far from 0 those terms would cancel, so move there.
         centre = B.mean(axis=0)
-        A, B = (A - centre) / self.sigma, (B - centre) / self.sigma
-        return np.exp(A @ B.T - (A * A).sum(axis=-1, keepdims=True) / 2 - (B * B).sum(axis=-1) / 2)
+        a, b = (A - centre) / self.sigma, (B - centre) / self.sigma
+        own_a, own_b = np.vecdot(a, a)[..., None] / -2, np.vecdot(b, b)[..., None] / -2
+        return np.concatenate([a, own_a, np.ones_like(own_a)], -1), np.concatenate(
+            [b, np.ones_like(own_b), own_b], -1
+        )
+
+    def kernel_of(self, products: Array) -> Array:
+        """The kernel, from the dot products of `factors`."""
+        if self.kernel == "gaussian":
+            return np.exp(products)
+        return products if self.kernel == "linear" else (products + self.coef0) ** self.degree
+
+    def extra_repr(self) -> str:
+        settings = {
+            "gaussian": f", sigma={self.sigma:g}",
+            "polynomial": f", degree={self.degree}, coef0={self.coef0:g}",
+        }
+        return f"{len(self.landmarks)} landmarks, {self.kernel!r}{settings.get(self.kernel, '')}, n_classes={self.n_classes}"
 
     def forward(self, x: Any) -> Array:
         return super().forward(self.similarities(x))

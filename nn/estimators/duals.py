@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import linalg
 
+from autograd_lite import Tensor, jit
 from autograd_lite.op import Array
 
 Solve = Callable[[Array, float], tuple[Array, float]]
@@ -114,28 +115,34 @@ def by_pairs(K: Array, signs: Array, prices: Array, tol: float, most_steps: int)
     A step is cheap, and few are needed unless C is large or K is far from full rank.
     """
     low, high = np.minimum(0, signs * prices), np.maximum(0, signs * prices)
-    a, slope, diagonal = np.zeros(len(K)), signs.astype(float), K.diagonal() / 2 + 1e-12
-    cannot_rise, cannot_fall = np.where(high > 0, 0, -np.inf), np.where(low < 0, 0, -np.inf)
+    a, slopes, halves = Tensor(np.zeros(len(K))), Tensor(signs), K.diagonal() / 2 + 1e-12
     enough = 1e-2
-    for _ in range(most_steps):
-        i = (slope + cannot_rise).argmax()
-        gains = cannot_fall - slope
-        gains += slope[i]
-        curvature = diagonal - K[i]
-        curvature += diagonal[i]
-        j = (gains / np.sqrt(np.abs(curvature, out=curvature))).argmax()
-        if gains[j] < enough and gains.max() < enough:
-            solution = _evaluate(a, signs - slope, signs, prices)
-            if solution.gap <= tol * solution.cost or gains[j] < _ROUNDING:
+    for count in range(most_steps):
+        step = _compiled_step if count > 1000 or len(K) > 2000 else _step  # compiling takes 1,000 steps' time
+        if (gain := step(a, slopes, K, halves, low, high)) < enough:
+            solution = _evaluate(a.numpy(), signs - slopes.numpy(), signs, prices)
+            if solution.gap <= tol * solution.cost or gain < _ROUNDING:
                 return solution
-            enough /= 3
-        room_i, room_j = high[i] - a[i], a[j] - low[j]
-        step = min(gains[j] / (2 * curvature[j]), room_i, room_j)
-        a[i], a[j] = high[i] if step == room_i else a[i] + step, low[j] if step == room_j else a[j] - step
-        slope -= step * (K[i] - K[j])
-        for k in (i, j):
-            cannot_rise[k], cannot_fall[k] = 0 if a[k] < high[k] else -np.inf, 0 if a[k] > low[k] else -np.inf
-    return _evaluate(a, signs - slope, signs, prices)
+            enough = min(enough, gain) / 2
+    return _evaluate(a.numpy(), signs - slopes.numpy(), signs, prices)
+
+
+def _step(weights: Tensor, slopes: Tensor, K: Array, halves: Array, low: Array, high: Array) -> Array:
+    """Move weight from row j to row i. Returns the steepest way up that there was, which ends at 0."""
+    a, slope = weights.data, slopes.data
+    i = np.where(a < high, slope, -np.inf).argmax()
+    gains = np.where(a > low, np.maximum(slope[i] - slope, 0), 0)
+    curvatures = 2 * abs(halves + halves[i] - K[i])
+    j = (gains * gains / curvatures).argmax()
+    room_i, room_j = high[i] - a[i], a[j] - low[j]
+    move = np.minimum(gains[j] / curvatures[j], np.minimum(room_i, room_j))
+    a[i] = np.where(move == room_i, high[i], a[i] + move)  # exactly at the bound, whatever the rounding
+    a[j] = np.where(move == room_j, low[j], a[j] - move)
+    slope -= move * (K[i] - K[j])
+    return gains.max()
+
+
+_compiled_step = jit(_step)
 
 
 @np.errstate(all="ignore")

@@ -111,7 +111,9 @@ class SVMClassifier(LinearCoefficients, Classifier):
         return model, solutions
 
     def _with_kernel(self, X: Array, problems: list[Array], prices: Array) -> tuple[SVM, list[Solution]]:
-        spread = np.average((X - np.average(X, 0, prices)) ** 2, 0, prices).sum()
+        offsets = X - prices @ X / prices.sum()
+        spread = prices @ np.vecdot(offsets, offsets) / prices.sum()
+        del offsets
         self.sigma_ = self.sigma or float(np.sqrt(spread / 2)) or 1.0
         if len(X) <= LARGEST_MATRIX:
             K = _kernel_matrix(self._layer(X[:1]), X)
@@ -129,7 +131,7 @@ class SVMClassifier(LinearCoefficients, Classifier):
             basis = directions[:, kept] / np.sqrt(sizes[kept])
             features = np.empty((len(X), basis.shape[1]))
             for rows in gen_batches(len(X), _BATCH):
-                features[rows] = model.kernel_of(X[rows], landmarks) @ basis
+                features[rows] = model.similarities(X[rows]).numpy() @ basis
             solutions = [by_bundles(features, signs, prices, self.tol) for signs in problems]
             weights = np.array([solution.weights for solution in solutions]) @ features @ basis.T
         model.weight.data = weights
@@ -158,10 +160,11 @@ def _set_bias(model: SVM, solutions: list[Solution], shift: Array) -> None:
 def _kernel_matrix(layer: KernelSVM, X: Array) -> Array:
     """K in tiles that stay in the cache, each computed once for both halves."""
     K, batches = np.empty((len(X), len(X))), list(gen_batches(len(X), _BATCH))
+    left, right = layer.factors(X, X)
     for count, rows in enumerate(batches, 1):
         for columns in batches[:count]:
             with np.errstate(over="ignore", invalid="ignore"):
-                K[rows, columns] = tile = layer.kernel_of(X[rows], X[columns])
+                K[rows, columns] = tile = layer.kernel_of(left[rows] @ right[columns].T)
             if not np.isfinite(tile.sum()):
                 raise ValueError(
                     "The kernel overflows. Use standardize=True, a lower degree or a larger sigma."
