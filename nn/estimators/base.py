@@ -98,6 +98,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return validate_data(self, X, dtype=np.float64, reset=False)
 
     def _standardised(self, X: Array) -> Array:
+        if not self.mean_.any() and np.all(self.scale_ == 1):
+            return X
         X = X - self.mean_
         X /= self.scale_
         return X
