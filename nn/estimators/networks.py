@@ -68,6 +68,8 @@ class _Network(Trained):
         """Trained in float32 for speed, and kept in float64, so that no score depends on its batch."""
         sizes, rng = [X.shape[1], *np.atleast_1d(self.hidden).tolist(), outputs], self._rng()
         quick = MLP(sizes, copy.deepcopy(self.activation), output, dtype=np.float32, rng=rng)
+        if output == "softmax":  # a last layer that starts with variance 2 / n_in generalises a little better
+            quick.parameters()[-2].data *= 6**0.5
         self._train(quick, X.astype(np.float32, order="C"), y, weights, seed=rng)
         model = MLP(sizes, copy.deepcopy(self.activation), output, rng=0).eval()
         model.load_state_dict({name: array.astype(float) for name, array in quick.state_dict().items()})
