@@ -11,7 +11,7 @@ X, X_test, y, y_test = train_test_split(X, y, random_state=0)
 
 figure, axes = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
 for ax, hidden in zip(axes, [2, 4, 50]):
-    model = MLPClassifier(hidden, lr=0.01, random_state=0).fit(X, y)
+    model = MLPClassifier(hidden, lr=0.01, random_state=1).fit(X, y)
     shading = DecisionBoundaryDisplay.from_estimator(
         model, X, response_method="predict_proba", ax=ax, eps=0.3, cmap="coolwarm", alpha=0.3
     )
