@@ -89,7 +89,8 @@ class KernelSVM(SVM):
             "gaussian": f", sigma={self.sigma:g}",
             "polynomial": f", degree={self.degree}, coef0={self.coef0:g}",
         }
-        return f"{len(self.landmarks)} landmarks, {self.kernel!r}{settings.get(self.kernel, '')}, n_classes={self.n_classes}"
+        kernel = repr(self.kernel) + settings.get(self.kernel, "")
+        return f"{len(self.landmarks)} landmarks, {kernel}, n_classes={self.n_classes}"
 
     def forward(self, x: Any) -> Array:
         return super().forward(self.similarities(x))
