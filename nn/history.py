@@ -46,7 +46,9 @@ class History:
         try:
             from matplotlib import pyplot
         except ImportError as error:
-            raise ImportError('Plots need matplotlib: pip install "autograd-lite[learn]".') from error
+            raise ImportError(
+                'Plots need matplotlib. In a clone of autograd-lite: pip install ".[learn]"'
+            ) from error
         if ax is None:
             ax = pyplot.subplots(figsize=(6, 4), layout="constrained")[1]
         for name, losses in self._curves().items():

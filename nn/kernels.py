@@ -63,25 +63,20 @@ class KernelSVM(SVM):
                 "Give it one example a row."
             )
         X = X if X.dtype == landmarks.dtype else astype(X, landmarks.dtype)
-        left, right = self.factors(X, landmarks)
-        return self.kernel_of(left @ right.T)
+        centre = landmarks.mean(axis=0)
+        return self.kernel_of(*self.prepared(X, centre), *self.prepared(landmarks, centre))
 
-    def factors(self, A: Array, B: Array) -> tuple[Array, Array]:
-        """The rows of A and of B in a form whose dot products decide the kernel."""
-        if self.kernel != "gaussian":
-            return A, B
-        # -|a - b|² / 2 = a·b - |a|² / 2 - |b|² / 2. Far from 0 those terms would cancel, so move there.
-        centre = B.mean(axis=0)
-        a, b = (A - centre) / self.sigma, (B - centre) / self.sigma
-        own_a, own_b = np.vecdot(a, a)[..., None] / -2, np.vecdot(b, b)[..., None] / -2
-        return np.concatenate([a, own_a, np.ones_like(own_a)], -1), np.concatenate(
-            [b, np.ones_like(own_b), own_b], -1
-        )
+    def prepared(self, rows: Array, centre: Array) -> tuple[Array, Array]:
+        """Rows as `kernel_of` takes them, with half of each one's squared length."""
+        if self.kernel == "gaussian":  # only distances matter, and far from 0 their terms would cancel
+            rows = (rows - centre) / self.sigma
+        return rows, np.vecdot(rows, rows) / 2
 
-    def kernel_of(self, products: Array) -> Array:
-        """The kernel, from the dot products of `factors`."""
-        if self.kernel == "gaussian":
-            return np.exp(products)
+    def kernel_of(self, A: Array, a_squares: Array, B: Array, b_squares: Array) -> Array:
+        """The kernel of each prepared row of A with each of B, from one matrix product."""
+        products = A @ B.T
+        if self.kernel == "gaussian":  # -|a - b|² / 2 = a·b - |a|² / 2 - |b|² / 2
+            return np.exp(products - a_squares[..., None] - b_squares)
         return products if self.kernel == "linear" else (products + self.coef0) ** self.degree
 
     def extra_repr(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import weakref
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -42,9 +43,16 @@ class Library:
             passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         self._engine = llvm.create_mcjit_compiler(module, machine)
         self._engine.finalize_object()
+        # Left to itself, the garbage collector could free the context before the engine that lives in it.
+        weakref.finalize(self, _close, self._engine, context).atexit = False
 
     def address(self, name: str) -> int:
         return self._engine.get_global_value_address(name)  # type: ignore[no-any-return]
+
+
+def _close(*resources: Any) -> None:
+    for resource in resources:
+        resource.close()
 
 
 def link(name: str, function: Any) -> None:

@@ -4,7 +4,7 @@ try:
     import sklearn  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'nn.estimators needs scikit-learn and SciPy. Install them with: pip install "autograd-lite[learn]"'
+        'nn.estimators needs scikit-learn and SciPy. In a clone of autograd-lite: pip install ".[learn]"'
     ) from error
 
 from .linear import LinearRegressor, LogisticClassifier

@@ -47,7 +47,7 @@ class Gram(NamedTuple):
         return self.K[np.ix_(rows, rows)]
 
     def newton(self, diagonal: Array) -> Solve:
-        matrix = self.K.copy()
+        matrix = self.K.astype(float)
         matrix.flat[:: len(matrix) + 1] += diagonal
         inverse = _factorised(matrix)
         ones = inverse(np.ones(len(diagonal)))
@@ -115,7 +115,7 @@ def by_pairs(K: Array, signs: Array, prices: Array, tol: float, most_steps: int)
     A step is cheap, and few are needed unless C is large or K is far from full rank.
     """
     low, high = np.minimum(0, signs * prices), np.maximum(0, signs * prices)
-    a, slopes, halves = Tensor(np.zeros(len(K))), Tensor(signs), K.diagonal() / 2 + 1e-12
+    a, slopes, halves = Tensor(np.zeros(len(K))), Tensor(signs), K.diagonal().astype(float) / 2 + 1e-12
     enough = 1e-2
     for count in range(most_steps):
         step = _compiled_step if count > 1000 or len(K) > 2000 else _step  # compiling takes 1,000 steps' time
@@ -138,7 +138,7 @@ def _step(weights: Tensor, slopes: Tensor, K: Array, halves: Array, low: Array, 
     move = np.minimum(gains[j] / curvatures[j], np.minimum(room_i, room_j))
     a[i] = np.where(move == room_i, high[i], a[i] + move)  # exactly at the bound, whatever the rounding
     a[j] = np.where(move == room_j, low[j], a[j] - move)
-    slope -= move * (K[i] - K[j])
+    slope -= move * (K[i].astype(float) - K[j])
     return gains.max()
 
 

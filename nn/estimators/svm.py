@@ -111,12 +111,11 @@ class SVMClassifier(LinearCoefficients, Classifier):
         return model, solutions
 
     def _with_kernel(self, X: Array, problems: list[Array], prices: Array) -> tuple[SVM, list[Solution]]:
-        offsets = X - prices @ X / prices.sum()
-        spread = prices @ np.vecdot(offsets, offsets) / prices.sum()
-        del offsets
-        self.sigma_ = self.sigma or float(np.sqrt(spread / 2)) or 1.0
+        self.sigma_ = self.sigma or _typical_sigma(X, prices / prices.sum())
         if len(X) <= LARGEST_MATRIX:
-            K = _kernel_matrix(self._layer(X[:1]), X)
+            # Rounding K to float32 halves its memory, and moves the cost by about 1e-7 C of itself.
+            is_tolerant = self.kernel == "gaussian" and 1e-7 * prices.max() <= self.tol / 100
+            K = _kernel_matrix(self._layer(X[:1]), X, np.float32 if is_tolerant and len(X) > 2000 else float)
             solutions = [self._solve(K, Gram(K), signs, prices) for signs in problems]
             weights = np.array([solution.weights for solution in solutions])
             used = weights.any(axis=0)
@@ -125,8 +124,7 @@ class SVMClassifier(LinearCoefficients, Classifier):
             # In these coordinates (Nyström's), the SVM on the landmarks is a linear one.
             count = max(1, min(self.landmarks, LARGEST_MATRIX // 2, LARGEST_MATRIX**2 // len(X)))
             model = self._layer(X[check_random_state(self.random_state).choice(len(X), count, replace=False)])
-            landmarks = model.landmarks.numpy()
-            sizes, directions = np.linalg.eigh(_kernel_matrix(model, landmarks))
+            sizes, directions = np.linalg.eigh(_kernel_matrix(model, model.landmarks.numpy()))
             kept = sizes > 1e-10 * sizes[-1]
             basis = directions[:, kept] / np.sqrt(sizes[kept])
             features = np.empty((len(X), basis.shape[1]))
@@ -157,14 +155,21 @@ def _set_bias(model: SVM, solutions: list[Solution], shift: Array) -> None:
     model.bias.data = np.array([solution.bias for solution in solutions]) - shift
 
 
-def _kernel_matrix(layer: KernelSVM, X: Array) -> Array:
+def _typical_sigma(X: Array, shares: Array) -> float:
+    offsets = X - shares @ X
+    return float(np.sqrt(shares @ np.vecdot(offsets, offsets) / 2)) or 1.0
+
+
+def _kernel_matrix(layer: KernelSVM, X: Array, dtype: Any = float) -> Array:
     """K in tiles that stay in the cache, each computed once for both halves."""
-    K, batches = np.empty((len(X), len(X))), list(gen_batches(len(X), _BATCH))
-    left, right = layer.factors(X, X)
+    K, batches = np.empty((len(X), len(X)), dtype), list(gen_batches(len(X), _BATCH))
+    X, squares = layer.prepared(X, X.mean(axis=0))
     for count, rows in enumerate(batches, 1):
         for columns in batches[:count]:
             with np.errstate(over="ignore", invalid="ignore"):
-                K[rows, columns] = tile = layer.kernel_of(left[rows] @ right[columns].T)
+                K[rows, columns] = tile = layer.kernel_of(
+                    X[rows], squares[rows], X[columns], squares[columns]
+                )
             if not np.isfinite(tile.sum()):
                 raise ValueError(
                     "The kernel overflows. Use standardize=True, a lower degree or a larger sigma."

@@ -1,5 +1,6 @@
 """What random programs of whole numbers cannot show: accuracy, blocks, threads and memory."""
 
+import gc
 import math
 import os
 import subprocess
@@ -81,3 +82,11 @@ def test_python_floats_raise_as_they_do_eagerly():
     with pytest.raises(ZeroDivisionError):
         ratio(1.0, 0.0)
     assert ratio(math.inf, 2.0) == math.inf
+
+
+def test_code_can_be_freed_by_the_cycle_collector():
+    for length in range(1000, 1020):
+        cycle = [al.jit(lambda x: x * 3 - 2)]
+        assert cycle[0](np.ones(length)).sum() == length
+        cycle.append(cycle)
+        gc.collect(length % 2)

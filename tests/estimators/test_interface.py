@@ -86,7 +86,4 @@ def test_a_failed_fit_changes_nothing():
 
 def test_the_missing_extra_is_named():
     code = "import sys; sys.modules['sklearn'] = None; from autograd_lite import nn; nn.estimators"
-    assert (
-        "autograd-lite[learn]"
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    )
+    assert ".[learn]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
