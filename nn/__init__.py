@@ -62,7 +62,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Load `estimators`, and with it scikit-learn, on first use."""
-    if name == "estimators":
+    """Load `estimators` or `diagnostics`, and with them scikit-learn, on first use."""
+    if name in ("estimators", "diagnostics"):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

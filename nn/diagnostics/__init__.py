@@ -1,0 +1,20 @@
+"""Why a model is bad, and what to try next. It works with any scikit-learn estimator."""
+
+try:
+    import matplotlib  # noqa: F401
+    import sklearn  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        'nn.diagnostics needs scikit-learn and matplotlib. In a clone of autograd-lite: pip install ".[learn]"'
+    ) from error
+
+from .curves import learning_curve
+from .selecting import select
+from .splitting import Split, split
+
+__all__ = [
+    "Split",
+    "learning_curve",
+    "select",
+    "split",
+]
