@@ -5,7 +5,7 @@ try:
     import sklearn  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'nn.diagnostics needs scikit-learn and matplotlib. In a clone of autograd-lite: pip install ".[learn]"'
+        'nn.diagnostics needs scikit-learn and matplotlib. In a clone of this project: pip install ".[learn]"'
     ) from error
 
 from .curves import learning_curve

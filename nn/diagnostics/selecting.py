@@ -79,9 +79,7 @@ class Selection(Result):
             others = "; ".join(map(_spelled, self.ties[1:6])) + "; …" * (len(self.ties) > 6)
             lines.append(f"{len(self.ties)} candidates tie, and the first was chosen. The others: {others}.")
         for name, value in self.best_params.items():
-            values = {
-                candidate.get(name) for candidate in self._along(name)[0] if _is_number(candidate.get(name))
-            }
+            values = {candidate[name] for candidate in self._along(name)[0] if _is_number(candidate[name])}
             if (
                 len(self.ties) == 1
                 and len(values) > 2
@@ -110,7 +108,7 @@ class Selection(Result):
         return [self.candidates[i] for i in chosen], [self.trials[i] for i in chosen]
 
     def validation_curve(self, name: str | None = None) -> Table:
-        """Both errors along one setting, by default that with the most values, with the others at their best."""
+        """Both errors along one setting, with the others at their best. By default, the longest."""
         name, values, trials = self._curve(name)
         rows = [[value, trial.train_error, trial.validation_error] for value, trial in zip(values, trials)]
         return Table([name, "training error", "validation error"], rows)

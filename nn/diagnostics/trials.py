@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,6 +13,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
 from autograd_lite.op import Array
@@ -91,10 +94,10 @@ def run_trials(
     """A Trial for each job, in order. A bar appears after two seconds. The test part is never sent."""
     for job in jobs:
         check_inputs(job.estimator, data)
-    parts = data.train, data.validation
+    arrays = *data.train, *data.validation  # as arguments of their own, joblib sends them to a worker once
     calls = (
         delayed(_trial)(
-            _seeded(job.estimator), job.rows, *parts, classifies(job.estimator, data), error, keep_models
+            _seeded(job.estimator), job.rows, classifies(job.estimator, data), error, keep_models, *arrays
         )
         for job in jobs
     )
@@ -112,12 +115,12 @@ def _seeded(estimator: Any) -> Any:
     return copy.set_params(**{name: 0 for name, x in settings if name.endswith("random_state") and x is None})
 
 
-def _trial(
-    model: Any, rows: Array, train: Part, validation: Part, classification: bool, error: Any, keep: bool
-) -> Trial:
+def _trial(model: Any, rows: Array, classification: bool, error: Any, keep: bool, *arrays: Any) -> Trial:
+    train, validation = (Part(X, y, np.arange(len(y))) for X, y in (arrays[:2], arrays[2:]))
     train = train if rows is None else train.take(rows)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ConvergenceWarning)
+    # Changing the warning filters is not safe among threads, such as those of a Dask worker.
+    is_alone = threading.current_thread() is threading.main_thread()
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning) if is_alone else nullcontext():
         try:
             model.fit(train.X, train.y)
             losses = [row_losses(model, part, classification, error) for part in (train, validation)]
@@ -126,10 +129,18 @@ def _trial(
         except Exception as failure:
             nothing = np.array([np.nan])
             return Trial(None, nothing, nothing, False, f"{type(failure).__name__}: {failure}")
-    converged = not any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
-    return Trial(
-        model if keep else None, losses[0], losses[1], converged and getattr(model, "converged_", True)
-    )
+    return Trial(model if keep else None, losses[0], losses[1], _has_converged(model))
+
+
+def _has_converged(model: Any) -> bool:
+    """By its own word, or else by having stopped before its limit of steps."""
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    if hasattr(model, "converged_"):
+        return bool(model.converged_)
+    steps, limit = getattr(model, "n_iter_", None), getattr(model, "max_iter", None)
+    is_a_size = type(model).__name__.startswith("HistGradientBoosting")  # its `max_iter` counts trees
+    return bool(is_a_size or steps is None or limit is None or not 0 < limit <= np.max(steps))
 
 
 def require_success(trials: Sequence[Trial]) -> None:
