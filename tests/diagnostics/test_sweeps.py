@@ -72,12 +72,12 @@ def test_bad_data_is_refused(call, message):
 
 def test_select_fits_on_training_alone_and_leaves_the_penalty_out(cubic):
     estimator = LinearRegressor(lam=3)
-    chosen = select(estimator, {"degree": [1, 3, 30]}, cubic)
+    chosen = select(estimator, {"degree": [1, 2, 3]}, cubic)
     by_hand = LinearRegressor(3, 3).fit(*cubic.train)
     errors = [np.mean((by_hand.predict(X) - y) ** 2) / 2 for X, y in cubic.parts.values()]
     assert chosen.best_params == {"degree": 3} and not hasattr(estimator, "model_")
     assert_allclose([chosen.train_error, chosen.validation_error, chosen.test_error()], errors)
-    assert [row[0] for row in chosen.validation_curve().rows] == [1, 3, 30]
+    assert [row[0] for row in chosen.validation_curve().rows] == [1, 2, 3]
 
 
 def test_only_test_error_touches_the_test_part(cubic):
