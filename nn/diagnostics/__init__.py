@@ -11,10 +11,14 @@ except ModuleNotFoundError as error:
 from .curves import learning_curve
 from .selecting import select
 from .splitting import Split, split
+from .suggesting import suggest_model
+from .verdicts import diagnose
 
 __all__ = [
     "Split",
+    "diagnose",
     "learning_curve",
     "select",
     "split",
+    "suggest_model",
 ]

@@ -1,0 +1,57 @@
+"""What error can be reached, when the user does not say: the best of a few standard models."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from autograd_lite.op import Array
+
+from .results import cell
+from .splitting import Split
+from .trials import Job, Trial, run_trials
+
+_MOST_ROWS_A_TREE = 10_000
+
+
+def _references(data: Split, classification: bool) -> dict[str, Any]:
+    rows, scaler = len(data.train), StandardScaler(with_mean=not sparse.issparse(data.train.X))
+    ridge = RidgeCV(np.logspace(-6, 3, 10))
+    trees = ExtraTreesClassifier if classification else ExtraTreesRegressor
+    return {
+        "a linear model": make_pipeline(scaler, LogisticRegression() if classification else ridge),
+        "a Gaussian kernel model": make_pipeline(
+            scaler,
+            Nystroem(n_components=min(rows, 200)),
+            LogisticRegression(C=30, max_iter=300) if classification else ridge,
+        ),
+        "a forest": trees(
+            40, min_samples_leaf=2, max_features=0.5, bootstrap=True, max_samples=min(rows, _MOST_ROWS_A_TREE)
+        ),
+    }
+
+
+def reachable_losses(fit: Trial, data: Split, classification: bool, options: Any) -> tuple[Array, str]:
+    """The validation losses of the best model found, `fit` included, and a sentence that says so."""
+    models = _references(data, classification)
+    trials = run_trials([Job(model) for model in models.values()], data, keep_models=False, **options)
+    if all(trial.failure for trial in trials) and isinstance(fit.model, Pipeline):
+        # Text, categories or missing values, which only the user's own steps turn into numbers.
+        jobs = [Job(make_pipeline(fit.model[:-1], model)) for model in models.values()]
+        trials = run_trials(jobs, data, keep_models=False, **options)
+    fitted = {name: trial for name, trial in zip(models, trials) if not trial.failure}
+    if not fitted:
+        return np.full(len(data.validation), fit.train_error), (
+            "No target_error was given and no standard model takes this data, so the training error is "
+            "assumed to be the best possible. High bias cannot show: give a target_error."
+        )
+    name, best = min({"this model": fit, **fitted}.items(), key=lambda item: item[1].validation_error)
+    return best.validation_losses, (
+        f"No target_error was given, so {cell(best.validation_error)} is assumed: the validation error of "
+        f"{name}, the best of {len(fitted) + 1} models tried. If less is possible, give it as target_error."
+    )

@@ -1,0 +1,137 @@
+"""What to try next, in terms of an estimator's own settings."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+_MOST_MONOMIALS = 2000  # a higher degree is not proposed beyond this many columns
+# The factor that makes a model more flexible. Dividing by it makes the model simpler.
+_SCALED = {"lam": 0.1, "alpha": 0.1, "l2_regularization": 0.1, "C": 10.0, "sigma": 1 / 3, "gamma": 10.0}
+_COUNTED = {"max_depth": 3.0, "max_leaf_nodes": 3.0, "n_neighbors": 0.2, "min_samples_leaf": 0.1}
+_LAYERS = ("hidden", "hidden_layer_sizes")
+_KERNEL_OF = {"sigma": ("gaussian",), "gamma": ("rbf",), "degree": ("poly", "polynomial")}
+
+
+class Remedy(NamedTuple):
+    """One thing to try. `estimator.set_params(**settings)` applies it, if it is a change of settings."""
+
+    advice: str
+    settings: dict[str, Any] = {}
+    validation_error: float | None = None  # measured with those settings
+
+    def __str__(self) -> str:
+        return self.advice
+
+    def applied_to(self, estimator: Any) -> Any:
+        """An unfitted copy of `estimator` with these settings."""
+        return clone(estimator).set_params(**self.settings)
+
+
+def _settings(model: Any) -> Iterator[tuple[str, Any, str, Any]]:
+    """Each setting in use, also inside a Pipeline: its full name, its owner, its own name and its value."""
+    settings = model.get_params()
+    for path, value in settings.items():
+        step, _, name = path.rpartition("__")
+        owner = settings[step] if step else model
+        kernel = getattr(owner, "kernel", None)
+        if kernel is None or name not in _KERNEL_OF or kernel in _KERNEL_OF[name]:
+            yield path, owner, name, value
+
+
+def _change(path: str, old: Any, new: Any, why: str) -> Remedy:
+    new = float(f"{new:.3g}") if isinstance(new, float) else new
+    return Remedy(f"Set {path}={new!r} (now {old!r}): {why}.", {path: new})
+
+
+def changes_of_flexibility(model: Any, more: bool) -> list[Remedy]:
+    """Settings of a fitted model that make it more flexible, or less."""
+    why, changes = "a more flexible model" if more else "a simpler model", []
+    for path, owner, name, old in _settings(model):
+        for new in _other_values(owner, name, old, more):
+            if new != old:
+                changes.append(_change(path, old, new, why))
+    return changes
+
+
+def _other_values(owner: Any, name: str, value: Any, more: bool) -> list[Any]:
+    power = 1 if more else -1
+    if name in ("sigma", "gamma") and not isinstance(value, Real):  # chosen from the data by the fit
+        value = getattr(owner, "sigma_", getattr(owner, "_gamma", None))
+    if name == "alpha" and hasattr(owner, "loss") and hasattr(owner, "n_estimators"):
+        return []  # in gradient boosting it is a quantile
+    if name in _SCALED and isinstance(value, Real):
+        if _SCALED[name] == 0.1 and not more and float(value) < 0.1:  # ten times nearly nothing is too little
+            return [1.0, 10.0]
+        return [float(value) * _SCALED[name] ** (power * steps) for steps in (1, 2)]
+    if name in _COUNTED and isinstance(value, (int, np.integer)):
+        return [max(2 if name == "max_leaf_nodes" else 1, round(value * _COUNTED[name] ** power))]
+    if name == "max_depth" and value is None and not more:
+        return [5]
+    if name in _LAYERS:
+        widths = np.atleast_1d(value).tolist()
+        return [tuple(max(16, 2 * w) if more else max(1, w // 4) for w in widths) or (16,) * more]
+    if name == "degree" and isinstance(value, (int, np.integer)):
+        value, columns = int(value), getattr(owner, "n_features_in_", 1)
+        if not more:
+            return [max(1, value // 2)]
+        is_kernel = hasattr(owner, "kernel")
+        return [
+            d for d in (value + 1, value + 2) if is_kernel or math.comb(columns + d, d) <= _MOST_MONOMIALS
+        ]
+    if name == "kernel" and isinstance(value, str) and value == "linear" and more:
+        return ["gaussian" if hasattr(owner, "sigma") else "rbf"]
+    return []
+
+
+def changes_of_training(model: Any) -> list[Remedy]:
+    """Settings that let the same model get nearer to its optimum: more steps, or the usual step size."""
+    changes = []
+    for path, owner, name, old in _settings(model):
+        parameter = inspect.signature(type(owner)).parameters.get(name)
+        usual = parameter.default if parameter else None
+        if name in ("epochs", "max_iter") and isinstance(old, (int, np.integer)) and old > 0:
+            taken = getattr(owner, "n_iter_", None)
+            if taken is None or np.max(taken) >= old:  # or else the limit was not what stopped it
+                enough = max(usual, 200) if isinstance(usual, int) and usual > 0 else 1000
+                changes.append(_change(path, old, max(4 * int(old), enough), "train for longer"))
+        elif name in ("lr", "learning_rate_init", "eta0") and isinstance(usual, float) and usual > 0:
+            if not usual / 3 <= old <= usual * 10:
+                changes.append(
+                    _change(path, old, usual, f"take {'larger' if old < usual else 'smaller'} steps")
+                )
+    return changes
+
+
+def general_advice(verdict: str, model: Any, more_data_helps: bool) -> list[Remedy]:
+    """What no setting can do."""
+    advice = []
+    if verdict == "too little data":
+        advice += ["Get more rows, above all of any rare class, and give the validation part enough of them."]
+    elif more_data_helps and verdict != "fine":
+        advice += ["Get more training rows."]
+    if verdict in ("high bias", "both"):
+        advice += ["Add features that say more about the target."]
+        if not any(name in ("degree", "kernel", *_LAYERS, *_COUNTED) for _, _, name, _ in _settings(model)):
+            advice += ["Add polynomial terms: make_pipeline(PolynomialFeatures(2), estimator)."]
+    if verdict in ("high variance", "both"):
+        advice += ["Use fewer features: drop those that say little about the target."]
+    if verdict == "not converged" and not any(
+        name == "with_std" or (name == "standardize" and value) for _, _, name, value in _settings(model)
+    ):
+        advice += ["Standardise the features: make_pipeline(StandardScaler(), estimator)."]
+    return [Remedy(line) for line in advice]
+
+
+def ranked(tried: list[Remedy], general: list[Remedy], error: float) -> list[Remedy]:
+    """Each setting's best value, by the error it gave. Those that did not beat `error` come last."""
+    best: dict[tuple[str, ...], Remedy] = {}
+    for remedy in sorted(tried, key=lambda remedy: remedy.validation_error or 0):
+        best.setdefault(tuple(remedy.settings), remedy)
+    helped = sum((remedy.validation_error or 0) < error for remedy in best.values())
+    order = list(best.values())
+    return [*order[:helped], *general, *order[helped:]]

@@ -1,0 +1,245 @@
+"""Why a model is bad: the rule that turns its errors into a verdict, and how sure that verdict is."""
+
+from collections import Counter
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.stats import binomtest
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from autograd_lite.op import Array
+
+from .curves import LearningCurve, learning_curve
+from .references import reachable_losses
+from .remedies import Remedy, changes_of_flexibility, changes_of_training, general_advice, ranked
+from .results import GREY, Result, Table, cell
+from .splitting import Split
+from .trials import ErrorFunction, Job, check_inputs, classifies, require_success, run_trials
+
+SLACK = 0.25  # an error within this share above the target meets it
+MATTERS = 0.25  # a cause counts if it explains this share of the distance to the target
+AS_GUESSING = 0.9  # an error above this share of a constant guess's is no better than that guess
+FEWEST_ROWS, FEWEST_RARE = 10, 5  # in each part: rows, and rows outside the commonest class
+RESAMPLES = 500
+MEANINGS = {
+    "high bias": "the model misses the target even on the rows it trained on",
+    "high variance": "the model fits its training rows, but does worse on new ones",
+    "both": "the model misses the target on its training rows, and does clearly worse again on new ones",
+    "fine": "the validation error is at most a quarter above the target",
+    "not converged": "training stopped short of what this model can do",
+    "too little data": f"each part needs {FEWEST_ROWS} rows, and for classes {FEWEST_RARE} outside the commonest",
+}
+
+
+class Errors(NamedTuple):
+    """What the rule reads. All but the first are measured on the validation part."""
+
+    train: float
+    validation: float
+    target: float
+    baseline: float  # of always guessing the commonest class, or the mean
+    trained_on: float  # after more training, where that was tried
+
+    @property
+    def is_guessing(self) -> bool:
+        return self.baseline > 0 and self.validation > AS_GUESSING * self.baseline
+
+    @property
+    def aim(self) -> float:
+        """The target, unless meeting it would be no better than guessing."""
+        return min(self.target, self.baseline / 2) if self.is_guessing else self.target
+
+
+def rule(errors: Errors, train_noise: float, gap_noise: float) -> str:
+    """The verdict. The noises are the standard errors of the training error and of the gap to validation."""
+    excess = errors.validation - errors.aim
+    if excess <= (SLACK * errors.aim or 0.01 * errors.baseline):
+        return "fine"
+    bias = max(errors.train - errors.aim, 0)
+    variance = excess - bias
+    if bias > MATTERS * excess and errors.validation - errors.trained_on > MATTERS * excess:
+        return "not converged"
+    if min(bias, variance) > MATTERS * excess and bias > 2 * train_noise and variance > 2 * gap_noise:
+        return "both"
+    return "high bias" if bias > variance else "high variance"
+
+
+@dataclass(repr=False, eq=False)
+class Diagnosis(Result):
+    """A `.verdict`, the errors behind it with 95% intervals, and `.remedies`, the most promising first.
+
+    `.confidence` is the share of resamplings of the rows that give this verdict, and `.runner_up` is the
+    next commonest, or None. `.assumption` says where `.target_error` came from, if it is not the user's.
+    """
+
+    title = "Diagnosis"
+
+    verdict: str
+    confidence: float
+    runner_up: str | None
+    train_error: float
+    train_interval: tuple[float, float]
+    validation_error: float
+    validation_interval: tuple[float, float]
+    target_error: float
+    baseline_error: float
+    assumption: str | None
+    more_data_helps: bool
+    remedies: list[Remedy]
+    curve: LearningCurve
+    notes: list[str]
+
+    def summary(self) -> list[str]:
+        lines = [f"Verdict: {self.verdict}. That is, {MEANINGS[self.verdict]}."]
+        if self.verdict != "too little data":
+            rows = len(self.curve.trials[-1].validation_losses)
+            sure = "Unsure" if self.confidence < 0.9 else "Fairly sure" if self.confidence < 0.99 else "Sure"
+            other = f' The runner-up is "{self.runner_up}".' if self.runner_up else ""
+            share = f"{int(100 * self.confidence)}% of resamplings give this verdict"
+            lines += [f"{sure}: with {rows:,} validation rows, {share}.{other}"]
+        helps = "is likely to help" if self.more_data_helps else "alone is unlikely to help much"
+        return [*lines, *filter(None, [self.assumption]), *self.notes, f"More data {helps}."]
+
+    def tables(self) -> list[Table]:
+        errors = [
+            ["training", self.train_error, *self.train_interval],
+            ["validation", self.validation_error, *self.validation_interval],
+            ["assumed target" if self.assumption else "target", self.target_error, None, None],
+            ["constant guess", self.baseline_error, None, None],
+        ]
+        remedies = [[i, r.advice, r.validation_error] for i, r in enumerate(self.remedies, 1)]
+        tables = [Table(["", self.curve.measure, "95% from", "to"], errors)]
+        return tables + [Table(["", "what to try", "validation error then"], remedies)] * bool(remedies)
+
+    def _draw(self, ax: Axes) -> None:
+        self.curve._draw(ax)
+        label = "assumed target" if self.assumption else "target"
+        ax.axhline(self.target_error, color=GREY, linestyle="--", linewidth=1, label=label)
+        ax.set_ylim(top=max(ax.get_ylim()[1], 1.1 * self.target_error))
+        ax.set_title(self.verdict)
+        ax.legend(frameon=False)
+
+
+def _resampled_means(losses: Array, rng: np.random.Generator) -> Array:
+    """Means of each line of `losses` over the same resampled rows, so that comparisons stay paired."""
+    rows = losses.shape[-1]
+    counts = (np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES))
+    return np.array([losses @ count / rows for count in counts])
+
+
+def _interval(losses: Array, means: Array) -> tuple[float, float]:
+    if np.isin(losses, (0, 1)).all():  # resampling no mistakes would claim that none can happen
+        low, high = binomtest(int(losses.sum()), len(losses)).proportion_ci(method="wilson")
+    else:
+        low, high = np.quantile(means, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def _is_too_little(y: Array, classification: bool) -> bool:
+    if len(y) < FEWEST_ROWS or not classification or y.ndim > 1:
+        return len(y) < FEWEST_ROWS
+    return bool(len(y) - np.unique(y, return_counts=True)[1].max() < FEWEST_RARE)
+
+
+def diagnose(
+    estimator: Any,
+    data: Split,
+    target_error: float | None = None,
+    *,
+    error: ErrorFunction | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Diagnosis:
+    """Say why `estimator` is bad, if it is, and what to try. It fits copies and never reads the test part.
+
+    `target_error` is the error that you believe can be reached, as a share misclassified or half a mean
+    squared error. Without it, a few standard models are fitted to see what can. `error(y, predicted)` is
+    another measure, with a loss of 0 or more for each row.
+    """
+    check_inputs(estimator, data)
+    classification = classifies(estimator, data)
+    if target_error is not None:
+        most = 1 if classification and error is None else np.inf
+        if not isinstance(target_error, Real) or not 0 <= float(target_error) < most:
+            raise ValueError(
+                f"target_error must be at least 0 and below {most}, but got {target_error!r}. "
+                "It is half a mean squared error, or a share misclassified: write 5% as 0.05."
+            )
+    options: dict[str, Any] = {"error": error, "n_jobs": n_jobs, "progress": progress}
+    guesser = DummyClassifier() if classification else DummyRegressor()
+    fit, guess = run_trials([Job(estimator), Job(guesser)], data, **options)
+    require_success([fit])
+    require_success([guess])
+    train, validation = fit.train_losses, fit.validation_losses
+    if len(validation) != len(data.validation) or min(train.min(), validation.min()) < 0:
+        raise ValueError("error must give a loss of 0 or more for each row, such as abs(y - predicted).")
+    curve = learning_curve(estimator, data, **options)
+
+    assumption = None
+    if target_error is None:
+        target, assumption = reachable_losses(fit, data, classification, options)
+    else:
+        target = np.full(len(validation), float(target_error))
+
+    def attempt(changes: list[Remedy]) -> list[tuple[Remedy, Array]]:
+        jobs = [Job(change.applied_to(estimator)) for change in changes]
+        trials = zip(changes, run_trials(jobs, data, keep_models=False, **options))
+        return [
+            (change._replace(validation_error=trial.validation_error), trial.validation_losses)
+            for change, trial in trials
+            if not trial.failure
+        ]
+
+    train_noise = train.std() / len(train) ** 0.5
+    noises = train_noise, np.hypot(train_noise, validation.std() / len(validation) ** 0.5)
+    losses = np.array([validation, target, guess.validation_losses, validation])
+    errors = Errors(fit.train_error, *losses.mean(axis=1).tolist())
+    tried = []
+    if rule(errors, *noises) in ("high bias", "both"):  # only more training tells these from stopping early
+        tried = attempt(changes_of_training(fit.model))
+        losses[-1] = min([validation, *(after for _, after in tried)], key=np.mean)
+        errors = errors._replace(trained_on=losses[-1].mean())
+    verdict = rule(errors, *noises)
+
+    rng = np.random.default_rng(0)
+    means = np.column_stack([_resampled_means(train, rng), _resampled_means(losses, rng)])
+    votes = Counter(rule(Errors(*row), *noises) for row in means.tolist())
+    confidence = votes.pop(verdict, 0) / RESAMPLES
+    runner_up = max(votes, key=votes.__getitem__, default=None)
+    if any(_is_too_little(part.y, classification) for part in (data.train, data.validation)):
+        verdict, confidence, runner_up = "too little data", 1.0, verdict  # a count, which no resampling moves
+
+    directions = {"high bias": [True], "high variance": [False], "both": [True, False]}.get(verdict, [])
+    tried += attempt([change for more in directions for change in changes_of_flexibility(fit.model, more)])
+    more_data_helps = verdict in ("high variance", "both", "too little data")
+    general = general_advice(verdict, fit.model, more_data_helps)
+
+    notes = []
+    if errors.is_guessing:
+        constant = "commonest class" if classification else "mean"
+        notes += [f"The model does little or no better than always guessing the {constant}."]
+        if errors.aim < errors.target:
+            notes += [f"So the target of {cell(errors.target)} was lowered to half of that guess's error."]
+        if classification and 0 < errors.baseline < 0.2:
+            general.insert(0, Remedy("The classes are skewed: choose the cut-off with tune_threshold."))
+    if not fit.converged:
+        notes += ["The solver reported that it had not converged."]
+    return Diagnosis(
+        verdict=verdict,
+        confidence=confidence,
+        runner_up=runner_up,
+        train_error=errors.train,
+        train_interval=_interval(train, means[:, 0]),
+        validation_error=errors.validation,
+        validation_interval=_interval(validation, means[:, 1]),
+        target_error=errors.aim,
+        baseline_error=errors.baseline,
+        assumption=assumption,
+        more_data_helps=more_data_helps,
+        remedies=ranked([remedy for remedy, _ in tried], general, errors.validation),
+        curve=curve,
+        notes=notes,
+    )
