@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.feature_selection import SelectFromModel
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -17,23 +18,32 @@ from .splitting import Split
 from .trials import Job, Trial, run_trials
 
 _MOST_ROWS_A_TREE = 10_000
+_BEST_FEATURES = 4
 
 
 def _references(data: Split, classification: bool) -> dict[str, Any]:
     rows, scaler = len(data.train), StandardScaler(with_mean=not sparse.issparse(data.train.X))
     ridge = RidgeCV(np.logspace(-6, 3, 10))
-    trees = ExtraTreesClassifier if classification else ExtraTreesRegressor
-    return {
+    linear = LogisticRegression(C=30, max_iter=300) if classification else ridge
+    forest = (ExtraTreesClassifier if classification else ExtraTreesRegressor)(
+        40, min_samples_leaf=2, max_features=0.5, bootstrap=True, max_samples=min(rows, _MOST_ROWS_A_TREE)
+    )
+    features = data.train.X.shape[-1] if data.train.X.ndim > 1 else 100  # text, a row a string
+
+    def kernel(columns: int, width: float, *steps: Any) -> Pipeline:
+        landmarks = Nystroem(gamma=1 / (width * columns), n_components=min(rows, 200))
+        return make_pipeline(scaler, *steps, landmarks, linear)
+
+    models = {
         "a linear model": make_pipeline(scaler, LogisticRegression() if classification else ridge),
-        "a Gaussian kernel model": make_pipeline(
-            scaler,
-            Nystroem(n_components=min(rows, 200)),
-            LogisticRegression(C=30, max_iter=300) if classification else ridge,
-        ),
-        "a forest": trees(
-            40, min_samples_leaf=2, max_features=0.5, bootstrap=True, max_samples=min(rows, _MOST_ROWS_A_TREE)
-        ),
+        "a forest": forest,
+        "a narrow Gaussian kernel model": kernel(features, 1),
+        "a wide Gaussian kernel model": kernel(features, 10),
     }
+    if features > _BEST_FEATURES:  # features that say nothing blur a kernel's distances
+        best = SelectFromModel(forest, threshold=-np.inf, max_features=_BEST_FEATURES)
+        models[f"a Gaussian kernel model of {_BEST_FEATURES} features"] = kernel(_BEST_FEATURES, 2, best)
+    return models
 
 
 def reachable_losses(fit: Trial, data: Split, classification: bool, options: Any) -> tuple[Array, str]:

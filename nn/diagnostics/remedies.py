@@ -93,17 +93,15 @@ def changes_of_training(model: Any) -> list[Remedy]:
     changes = []
     for path, owner, name, old in _settings(model):
         parameter = inspect.signature(type(owner)).parameters.get(name)
-        usual = parameter.default if parameter else None
+        usual: Any = parameter.default if parameter else 0
         if name in ("epochs", "max_iter") and isinstance(old, (int, np.integer)) and old > 0:
             taken = getattr(owner, "n_iter_", None)
             if taken is None or np.max(taken) >= old:  # or else the limit was not what stopped it
                 enough = max(usual, 200) if isinstance(usual, int) and usual > 0 else 1000
                 changes.append(_change(path, old, max(4 * int(old), enough), "train for longer"))
-        elif name in ("lr", "learning_rate_init", "eta0") and isinstance(usual, float) and usual > 0:
-            if not usual / 3 <= old <= usual * 10:
-                changes.append(
-                    _change(path, old, usual, f"take {'larger' if old < usual else 'smaller'} steps")
-                )
+        is_rate = name in ("lr", "learning_rate_init") and isinstance(usual, float)
+        if is_rate and not usual / 3 <= old <= usual * 10:
+            changes.append(_change(path, old, usual, f"take {'larger' if old < usual else 'smaller'} steps"))
     return changes
 
 

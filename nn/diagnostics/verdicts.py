@@ -20,7 +20,7 @@ from .splitting import Split
 from .trials import ErrorFunction, Job, check_inputs, classifies, require_success, run_trials
 
 SLACK = 0.25  # an error within this share above the target meets it
-MATTERS = 0.25  # a cause counts if it explains this share of the distance to the target
+MATTERS = 0.2  # a cause counts if it explains this share of the distance to the target
 AS_GUESSING = 0.9  # an error above this share of a constant guess's is no better than that guess
 FEWEST_ROWS, FEWEST_RARE = 10, 5  # in each part: rows, and rows outside the commonest class
 RESAMPLES = 500
@@ -28,9 +28,9 @@ MEANINGS = {
     "high bias": "the model misses the target even on the rows it trained on",
     "high variance": "the model fits its training rows, but does worse on new ones",
     "both": "the model misses the target on its training rows, and does clearly worse again on new ones",
-    "fine": "the validation error is at most a quarter above the target",
+    "fine": "the validation error meets the target, or is too near it to tell them apart",
     "not converged": "training stopped short of what this model can do",
-    "too little data": f"each part needs {FEWEST_ROWS} rows, and for classes {FEWEST_RARE} outside the commonest",
+    "too little data": f"each part needs {FEWEST_ROWS} rows, {FEWEST_RARE} of them not of the main class",
 }
 
 
@@ -53,16 +53,17 @@ class Errors(NamedTuple):
         return min(self.target, self.baseline / 2) if self.is_guessing else self.target
 
 
-def rule(errors: Errors, train_noise: float, gap_noise: float) -> str:
-    """The verdict. The noises are the standard errors of the training error and of the gap to validation."""
+def rule(errors: Errors, train_noise: float, validation_noise: float) -> str:
+    """The verdict. The noises are the standard errors of the training and validation errors."""
     excess = errors.validation - errors.aim
-    if excess <= (SLACK * errors.aim or 0.01 * errors.baseline):
+    chance = min(1.5 * validation_noise, errors.aim / 2)  # capped, or on few rows anything would be fine
+    if excess <= (SLACK * errors.aim + chance or 0.01 * errors.baseline) and not errors.is_guessing:
         return "fine"
     bias = max(errors.train - errors.aim, 0)
-    variance = excess - bias
+    variance, gap_noise = excess - bias, np.hypot(train_noise, validation_noise)
     if bias > MATTERS * excess and errors.validation - errors.trained_on > MATTERS * excess:
         return "not converged"
-    if min(bias, variance) > MATTERS * excess and bias > 2 * train_noise and variance > 2 * gap_noise:
+    if min(bias, variance) > MATTERS * excess and bias > 2 * train_noise and variance > 2.5 * gap_noise:
         return "both"
     return "high bias" if bias > variance else "high variance"
 
@@ -193,8 +194,7 @@ def diagnose(
             if not trial.failure
         ]
 
-    train_noise = train.std() / len(train) ** 0.5
-    noises = train_noise, np.hypot(train_noise, validation.std() / len(validation) ** 0.5)
+    noises = [each.std() / len(each) ** 0.5 for each in (train, validation)]
     losses = np.array([validation, target, guess.validation_losses, validation])
     errors = Errors(fit.train_error, *losses.mean(axis=1).tolist())
     tried = []
@@ -225,6 +225,8 @@ def diagnose(
             notes += [f"So the target of {cell(errors.target)} was lowered to half of that guess's error."]
         if classification and 0 < errors.baseline < 0.2:
             general.insert(0, Remedy("The classes are skewed: choose the cut-off with tune_threshold."))
+    if verdict == "fine" and errors.validation > (1 + SLACK) * errors.aim > 0:
+        notes += ["The validation error is above the target. More validation rows would show if by chance."]
     if not fit.converged:
         notes += ["The solver reported that it had not converged."]
     return Diagnosis(
