@@ -78,7 +78,7 @@ def report(
 ) -> Report:
     """Gather results on one page, and save it if there is a `path`. The test part is never measured.
 
-    `report(estimator, data)` runs each diagnostic on copies of the estimator, with the best settings of `grid`
+    `report(estimator, data)` runs each diagnostic on copies of the estimator, at the best settings of `grid`
     if there is one. The result of `select` may stand for the estimator. Other results among `items` are shown
     as they are, and not run again.
     """
