@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import warnings
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ def cell(x: Any) -> str:
     """A number to four significant digits, or anything else as text."""
     if isinstance(x, (bool, np.bool_)) or not isinstance(x, Real):
         return "" if x is None else str(x)
-    return str(x) if isinstance(x, Integral) else f"{float(x):.4g}"
+    return str(x) if isinstance(x, Integral) else format(float(x), ".0f" if 1000 <= abs(x) < 1e9 else ".4g")
 
 
 class Table(NamedTuple):
@@ -90,7 +91,8 @@ class Result:
         if type(self)._draw is Result._draw:
             return ""
         picture = io.BytesIO()
-        with matplotlib.rc_context({**_STYLE, "svg.fonttype": "none"}):  # the browser has more fonts
+        with matplotlib.rc_context({**_STYLE, "svg.fonttype": "none"}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, and has more fonts
             figure = Figure(figsize=(6.4, 3.8), layout="constrained")
             self._draw(figure.subplots())
             figure.savefig(
