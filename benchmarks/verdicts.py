@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 from autograd_lite.nn.diagnostics import Split, diagnose
-from autograd_lite.nn.estimators import LinearRegressor, LogisticClassifier, MLPRegressor, SVMClassifier
+from autograd_lite.nn.estimators import (
+    LinearRegressor,
+    LogisticClassifier,
+    MLPClassifier,
+    MLPRegressor,
+    SVMClassifier,
+)
 from joblib import Parallel, delayed
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -25,9 +31,12 @@ SHAPES: dict[str, Callable[[Any], Any]] = {
     "bowl": lambda X: X[:, 0] ** 2 + X[:, 1] ** 2 - 1.386,
     "saddle": lambda X: 1.5 * X[:, 0] * X[:, 1],
     "wave": lambda X: 1.5 * np.sin(2.5 * X[:, 0]) + 0.3 * X[:, 1],
+    "vee": lambda X: 2 * abs(X[:, 0]) - 1.35 + 0.4 * X[:, 1],
+    "slope": lambda X: X[:, 0] + 0.7 * X[:, 1] - 0.5 * X[:, 2],
+    "ripple": lambda X: 1.5 * np.cos(1.5 * X[:, 0] + X[:, 1]) + 0.3 * X[:, 2],
     "rare": lambda X: X[:, 0] ** 2 + X[:, 1] ** 2 - 6,  # positive for one row in twenty
 }
-# The fault, the estimator, the true function, training rows, and features (only two of which matter).
+# The fault, the estimator, the true function, training rows, and features (at most three of which matter).
 TUNING = [
     ("high bias", LinearRegressor(), "bowl", 300, 2),
     ("high bias", LogisticRegression(), "saddle", 400, 2),
@@ -39,8 +48,6 @@ TUNING = [
     ("fine", LogisticRegression(), "plane", 600, 2),
     ("not converged", SklearnMLP((30,), max_iter=3, learning_rate_init=0.01), "saddle", 300, 2),
     ("too little data", LinearRegressor(), "plane", 6, 2),
-]
-HELD_OUT = [
     ("high bias", Ridge(alpha=3000), "plane", 300, 3),
     ("high bias", Lasso(alpha=0.01), "wave", 400, 3),
     ("high bias", SVMClassifier(kernel="linear"), "bowl", 300, 2),
@@ -61,6 +68,28 @@ HELD_OUT = [
     ("not converged", MLPRegressor(hidden=(30,), epochs=60, lr=1e-5), "plane", 300, 2),
     ("too little data", KNeighborsRegressor(2), "bowl", 8, 2),
     ("too little data", LogisticRegression(), "plane", 8, 2),
+]
+HELD_OUT = [
+    ("high bias", LinearRegressor(lam=5000), "slope", 400, 4),
+    ("high bias", LinearRegression(), "ripple", 500, 3),
+    ("high bias", LogisticClassifier(), "vee", 500, 3),
+    ("high bias", SVC(kernel="linear"), "ripple", 400, 3),
+    ("high bias", DecisionTreeRegressor(max_depth=1), "vee", 500, 3),
+    ("high variance", LinearRegressor(degree=5), "vee", 70, 3),
+    ("high variance", KNeighborsRegressor(1), "slope", 150, 8),
+    ("high variance", DecisionTreeClassifier(), "slope", 150, 10),
+    ("high variance", SVMClassifier(C=30, sigma=0.1), "ripple", 250, 4),
+    ("high variance", Ridge(alpha=0.001), "slope", 60, 50),
+    ("both", Ridge(), "vee", 110, 40),
+    ("both", LogisticRegression(), "vee", 200, 45),
+    ("fine", LinearRegressor(), "slope", 400, 6),
+    ("fine", Lasso(alpha=0.001), "slope", 300, 3),
+    ("fine", SVMClassifier(kernel="linear"), "slope", 800, 3),
+    ("fine", make_pipeline(PolynomialFeatures(3), Ridge()), "bowl", 500, 2),
+    ("not converged", MLPRegressor(hidden=(20, 20), epochs=1), "vee", 300, 3),
+    ("not converged", MLPClassifier(hidden=(30,), epochs=1, lr=0.001), "bowl", 400, 2),
+    ("too little data", Ridge(), "slope", 7, 3),
+    ("too little data", SVMClassifier(), "vee", 9, 3),
 ]
 
 

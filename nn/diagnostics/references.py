@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.feature_selection import SelectFromModel
 from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import LassoCV, LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -18,7 +18,7 @@ from .splitting import Split
 from .trials import Job, Trial, run_trials
 
 _MOST_ROWS_A_TREE = 10_000
-_BEST_FEATURES = 4
+_BEST_FEATURES = (2, 6)
 
 
 def _references(data: Split, classification: bool) -> dict[str, Any]:
@@ -40,9 +40,12 @@ def _references(data: Split, classification: bool) -> dict[str, Any]:
         "a narrow Gaussian kernel model": kernel(features, 1),
         "a wide Gaussian kernel model": kernel(features, 10),
     }
-    if features > _BEST_FEATURES:  # features that say nothing blur a kernel's distances
-        best = SelectFromModel(forest, threshold=-np.inf, max_features=_BEST_FEATURES)
-        models[f"a Gaussian kernel model of {_BEST_FEATURES} features"] = kernel(_BEST_FEATURES, 2, best)
+    for count in _BEST_FEATURES:
+        if count < features:  # features that say nothing blur a kernel's distances
+            best = SelectFromModel(forest, threshold=-np.inf, max_features=count)
+            models[f"a Gaussian kernel model of {count} features"] = kernel(count, 1, best)
+    if not classification:
+        models["a sparse linear model"] = make_pipeline(scaler, LassoCV(cv=3, eps=0.01))
     return models
 
 
