@@ -105,7 +105,7 @@ class Diagnosis(Result):
         return [*lines, *filter(None, [self.assumption]), *self.notes, f"More data {helps}."]
 
     def tables(self) -> list[Table]:
-        errors = [
+        errors: list[list[Any]] = [
             ["training", self.train_error, *self.train_interval],
             ["validation", self.validation_error, *self.validation_interval],
             ["assumed target" if self.assumption else "target", self.target_error, None, None],
