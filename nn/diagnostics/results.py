@@ -22,7 +22,11 @@ def cell(x: Any) -> str:
     """A number to four significant digits, or anything else as text."""
     if isinstance(x, (bool, np.bool_)) or not isinstance(x, Real):
         return "" if x is None else str(x)
-    return str(x) if isinstance(x, Integral) else format(float(x), ".0f" if 1000 <= abs(x) < 1e9 else ".4g")
+    return (
+        str(x)
+        if isinstance(x, Integral)
+        else format(float(x), ".0f" if 1000 <= abs(float(x)) < 1e9 else ".4g")
+    )
 
 
 class Table(NamedTuple):
