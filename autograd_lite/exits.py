@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -12,6 +12,36 @@ from .graph import Node
 from .modes import MODE
 from .op import Array, Operand
 from .ops.elementwise import astype
+
+_FILL = "store into np.zeros_like(tensor, shape=...) in place of np.zeros(...)"
+_FOR_FLOATS = f"use np.* functions (np.exp, not math.exp), and for `array[i] = tensor`, {_FILL}"
+_FOR_ARRAYS = (
+    f"write np.stack([dx, dy]) in place of np.array([dx, dy]), {_FILL}, and write out the steps "
+    "of a solver such as solve_ivp, which works on plain arrays only"
+)
+# What PyTorch's users reach for, and how it is written here.
+_SPELLINGS = {
+    "view": "t.reshape(...)",
+    "unsqueeze": "np.expand_dims(t, axis) or t[:, None]",
+    "permute": "t.transpose(...)",
+    "expand": "np.broadcast_to(t, shape)",
+    "contiguous": "t itself",
+    "clone": "t.copy()",
+    "clamp": "t.clip(low, high)",
+    "dim": "t.ndim",
+    "numel": "t.size",
+    "pow": "t ** p",
+    "norm": "np.linalg.norm(t)",
+    "gather": "np.take_along_axis(t, indices, axis)",
+    "masked_fill": "np.where(mask, value, t)",
+    "requires_grad_": "t.requires_grad = True",
+    "retain_grad": "t.grad, which every Tensor that you hold keeps",
+    "zero_grad": "t.grad = None",
+    "grad_fn": "viz.draw(t) or viz.explain(t) to see the graph",
+    **dict.fromkeys(("mm", "bmm", "matmul"), "a @ b"),
+    **dict.fromkeys(("float", "double", "long", "to"), "t.astype(dtype)"),
+    **dict.fromkeys(("cpu", "cuda", "device"), "t itself, since everything runs on the CPU"),
+}
 
 
 class Exits(ArrayLike):
@@ -32,12 +62,11 @@ class Exits(ArrayLike):
         """The single entry as a Python number. Gradients do not flow through it."""
         return self._read().item()
 
-    def _constant(self, what: str) -> Array:
+    def _constant(self, what: str, instead: str) -> Array:
         if self._node is not None and MODE.get().tracking:
             raise TypeError(
-                f"{what} would silently drop this Tensor's gradient. To keep it, use np.* functions (np.exp, "
-                "not math.exp), np.stack in place of np.array([...]), and fill np.zeros_like(tensor) in "
-                "place of np.zeros(...). To drop it on purpose, call .numpy() or .item()."
+                f"{what} would silently drop this Tensor's gradient. To keep it, {instead}. To drop it on "
+                "purpose, as for sampling or plotting, call .numpy() or .item()."
             )
         return self._read()
 
@@ -55,13 +84,13 @@ class Exits(ArrayLike):
         return function(*args, **kwargs)  # no gradient is at stake, so NumPy may do as it likes
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self._constant("Converting to an ndarray"), dtype)
+        return np.array(self._constant("Converting to an ndarray", _FOR_ARRAYS), dtype)
 
     def tolist(self) -> Any:
-        return self._constant("tolist()").tolist()
+        return self._constant("tolist()", "write list(tensor)").tolist()
 
     def __float__(self) -> float:
-        return float(self._constant("Converting to a float").item())
+        return float(self._constant("Converting to a float", _FOR_FLOATS).item())
 
     def __int__(self) -> int:
         return int(self._read().item())
@@ -71,6 +100,9 @@ class Exits(ArrayLike):
 
     def __bool__(self) -> bool:
         return bool(self._read())
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in _SPELLINGS or hasattr(self, name)]
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else str(self)
@@ -83,6 +115,22 @@ class Exits(ArrayLike):
         text += "" if self.dtype in (float, int, bool) else f", dtype={self.dtype}"
         text += ", requires_grad=True" if self._node else ""
         return f"{kind}({text})" if self._name is None else f"{kind}({text}, name={self._name!r})"
+
+
+class _Missing:
+    """An attribute that says what to write instead. A `__getattr__` would slow down every other one."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tensor: Exits | None, kind: type) -> NoReturn:
+        raise AttributeError(
+            f"A {kind.__name__} has no .{self.name}: it follows NumPy's names. Use {_SPELLINGS[self.name]}."
+        )
+
+
+for _spelling in _SPELLINGS:
+    setattr(Exits, _spelling, _Missing(_spelling))
 
 
 def _read_only(tensor: Exits) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from numbers import Number
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -130,6 +131,7 @@ def as_operand(x: Any) -> Array:
         return x
     if isinstance(x, (list, tuple)) and holds_operand(x):
         return NUMPY[np.stack](x)
+    given = x
     if type(x) is not np.ndarray:
         if hasattr(type(x), "filled") or hasattr(type(x), "getA"):
             raise TypeError(
@@ -141,9 +143,23 @@ def as_operand(x: Any) -> Array:
         items = x.ravel().tolist()
         x = (NUMPY[np.stack](items) if holds_operand(items) else np.array(items)).reshape(x.shape)
     if x.dtype.kind not in "biuf":
+        refuse_text_columns(given)
         what = "Complex numbers are not supported" if x.dtype.kind == "c" else f"Got data of type {x.dtype}"
         raise TypeError(f"{what}: autograd-lite computes with real numbers. Convert the data to floats.")
     return x
+
+
+def refuse_text_columns(table: Any) -> None:
+    """Name the first column of a DataFrame that holds anything but numbers, and say what to do with it."""
+    if not hasattr(table, "select_dtypes"):
+        return
+    for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
+        for entry in column:
+            if not isinstance(entry, (Number, np.bool_)):
+                raise TypeError(
+                    f"Column {name!r} holds {entry!r}, and autograd-lite computes with real numbers. Encode "
+                    "text with pandas.get_dummies(X), fill gaps with X.fillna(...), or drop the column."
+                )
 
 
 def as_array(x: Any) -> Array:
