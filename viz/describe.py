@@ -45,7 +45,7 @@ def _root(output: Any) -> Node:
     if not isinstance(output, Tensor):
         raise TypeError(
             f"Only a Tensor or a Value has a graph to show, and this is of type {type(output).__name__}. "
-            "Pass the result itself, not its .data or .item()."
+            "Pass the result itself, such as model(X) or a loss, not its .data or .item()."
         )
     if isinstance(unwrap(output), Operand):
         raise RuntimeError("A graph has no numbers while jit records it. Draw it outside the jit function.")

@@ -31,6 +31,7 @@ FONT = "DejaVu Sans,Verdana,sans-serif"  # about equally wide, so an SVG keeps i
 INK, FAINT, GREY, RED = "#1E293B", "#556377", "#94A3B8", "#B91C1C"
 BLUE, PALE_BLUE, ORANGE, PALE_ORANGE = "#1D5FB8", "#E0ECFC", "#C2410C", "#FFEBDA"
 MOST_LAYERS = 32  # rows in one card
+MOST_ACROSS = 10  # operations in a row; a longer chain runs down the page, where it can be scrolled
 BAR = 170  # points, for the largest gradient
 CARDS = {  # border, fill and heading
     "input": ("#475569", "#FFFFFF", INK),
@@ -62,7 +63,11 @@ class _Drawing:
         self.target = derivation.target
         self.ids = {step: f"step{i}" for i, step in enumerate(derivation.steps)}
         self.graph = graphviz.Digraph("graph")
-        self.graph.attr(rankdir="LR", nodesep="0.1", ranksep="0.36", pad="0.3", bgcolor="white")
+        self.downward = _length(derivation) > MOST_ACROSS
+        if self.downward:
+            self.graph.attr(rankdir="TB", nodesep="0.5", ranksep="0.2", pad="0.3", bgcolor="white")
+        else:
+            self.graph.attr(rankdir="LR", nodesep="0.1", ranksep="0.36", pad="0.3", bgcolor="white")
         self.graph.attr(label=self._title(derivation), labelloc="t", labeljust="l", fontname=FONT)
         self.graph.attr("node", shape="plain", fontname=FONT, fontcolor=INK, id=r"\N")
         self.graph.attr("edge", arrowsize="0.7", penwidth="1.5")
@@ -70,9 +75,10 @@ class _Drawing:
     def _title(self, derivation: Derivation) -> str:
         lines = [_text(derivation.title, 22, INK, bold=True)]
         if self.forward:
-            lines.append(_text("→ forward: compute each value", 13, BLUE))
+            lines.append(_text(f"{'→↓'[self.downward]} forward: compute each value", 13, BLUE))
         if self.backward:
-            lines.append(_text("← backward: incoming gradient × local derivative", 13, ORANGE))
+            arrow = "←↑"[self.downward]
+            lines.append(_text(f"{arrow} backward: incoming gradient × local derivative", 13, ORANGE))
         if self.backward and self.target != (name := derivation.steps[-1].name):
             lines.append(_text(f"{self.target} is the sum of the entries of {name}", 13, FAINT))
         rows = [_row(line, align="left") for line in lines]
@@ -136,7 +142,7 @@ class _Drawing:
         flows = list(step.sent) if self.backward else []
         for source in step.inputs:
             if source.gradient is None:
-                self.graph.edge(f"{self.ids[source]}:v:e", circle, color=GREY, minlen=str(1 + self.backward))
+                self._edge(f"{self.ids[source]}:v:e", circle, color=GREY, minlen=str(1 + self.backward))
                 continue
             self._forward_edge(f"{self.ids[source]}:v:e", circle, weight="2")
             if flows:  # a box is a node, because a label on an edge would bend it
@@ -189,12 +195,25 @@ class _Drawing:
 
     def _forward_edge(self, tail: str, head: str, **look: str) -> None:
         if self.forward:
-            self.graph.edge(tail, head, color=BLUE, **{"class": "forward", **look})
+            self._edge(tail, head, color=BLUE, **{"class": "forward", **look})
 
     def _backward_edge(self, tail: str, head: str, **look: str) -> None:
         if self.backward:
             usual = {"class": "backward", "color": ORANGE, "style": "dashed", "dir": "back"}
-            self.graph.edge(tail, head, **(usual | look))
+            self._edge(tail, head, **(usual | look))
+
+    def _edge(self, tail: str, head: str, **look: str) -> None:
+        if self.downward:  # a value's cell and a gradient's lie one above the other, so aim at the whole card
+            tail, head = tail.partition(":")[0], head.partition(":")[0]
+        self.graph.edge(tail, head, **look)
+
+
+def _length(derivation: Derivation) -> int:
+    """The number of operations on the longest path."""
+    lengths: dict[Step, int] = {}
+    for step in derivation.steps:
+        lengths[step] = max((lengths.get(x, 0) + 1 for x in step.inputs), default=0)
+    return max(lengths.values())
 
 
 def _layers(layers: list[Layer], backward: bool) -> str:

@@ -1,6 +1,7 @@
 """A Derivation in words. Pictures take their lines of arithmetic from here too."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,13 @@ MOST_STEPS = 500
 MOST_TERMS = 6  # of a sum of gradients
 
 
+class _Text(str):
+    """A string that a notebook shows as lines, where it would show a plain one in quotes."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
 def explain(output: Tensor, *, depth: int | None = None) -> str:
     """The forward pass and the backward pass that lead to `output` and its gradients, line by line.
 
@@ -27,7 +35,7 @@ def explain(output: Tensor, *, depth: int | None = None) -> str:
     lines += [f"  {line}" for line in forward_lines(derivation)]
     lines += ["", "Backward: incoming gradient × local derivative"]
     lines += [f"  {line}" for line in backward_lines(derivation)]
-    return "\n".join(lines)
+    return _Text("\n".join(lines))
 
 
 def forward_lines(derivation: Derivation) -> Iterator[str]:

@@ -6,6 +6,7 @@ Inference never does, so it costs one native call. `backward()` gets the very no
 from __future__ import annotations
 
 import weakref
+from bisect import bisect_right
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,15 @@ class Blueprint:
             )
             for node in nodes
         ]
+        # For pictures: the layers that end at each place, and the place at which each of them begins.
+        orders = [node.order for node in nodes]
+        self.layers = {
+            self.places[node.order]: [
+                (layer, len(older) + bisect_right(orders, start)) for layer, start in node.notes["layers"]
+            ]
+            for node in nodes
+            if node.notes and "layers" in node.notes
+        }
 
 
 class Replay:
@@ -41,7 +51,7 @@ class Replay:
         self.order = next(clock)
         self.results: dict[int, weakref.ref[Deferred]] = {}
 
-    def order_of(self, place: int) -> Any:
+    def order_of(self, place: float) -> Any:
         """All of the call's nodes share one tick of the clock."""
         return self.order + place / len(self.blueprint.places)
 
@@ -65,6 +75,10 @@ class Replay:
                 node = Node(operation, parents, (), value(result))
                 node.order, node.name, node.holder = self.order_of(len(nodes)), name, _nobody
             node.inputs, node.values = parents, tuple(map(value, values))
+            if layers := self.blueprint.layers.get(len(nodes)):
+                spans = [(layer, self.order_of(first - 0.5)) for layer, first in layers]
+                node.notes = node.notes or {}
+                node.notes["layers"] = spans + node.notes.get("layers", [])
             nodes.append(node)
         for node in nodes[len(self.older) :]:
             if type(node) is Deferred:
