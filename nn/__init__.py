@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 
 from .checkpoints import load, save
-from .convolution import Conv2d, MaxPool2d
+from .convolution import AvgPool2d, Conv2d, MaxPool2d
 from .dropout import Dropout
 from .gelu import GELU
 from .history import History
@@ -13,7 +13,7 @@ from .layers import Embedding, Flatten, Linear, ReLU, Sequential, Sigmoid, Tanh
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, mse_loss
 from .models import MLP, SVM, LogisticRegression
 from .module import Module, Parameter
-from .normalization import BatchNorm1d, LayerNorm
+from .normalization import BatchNorm1d, BatchNorm2d, LayerNorm
 from .objectives import Objective, objective
 from .optimizers import SGD, Adam, AdamW, Optimizer, clip_grad_norm
 from .schedules import cosine_schedule, step_schedule
@@ -26,7 +26,9 @@ __all__ = [
     "SVM",
     "Adam",
     "AdamW",
+    "AvgPool2d",
     "BatchNorm1d",
+    "BatchNorm2d",
     "Conv2d",
     "DivergenceError",
     "Dropout",
@@ -59,10 +61,21 @@ __all__ = [
     "save",
     "step_schedule",
 ]
+# What PyTorch's users reach for, and how it is written here.
+_SPELLINGS = {
+    "CrossEntropyLoss": "the function nn.cross_entropy(scores, labels)",
+    "BCEWithLogitsLoss": "the function nn.logistic_loss(scores, targets)",
+    "MSELoss": "the function nn.mse_loss(scores, targets)",
+    "Softmax": "the function al.softmax, which Sequential takes as a layer",
+    "ModuleList": "a plain list: a Module finds the layers in it",
+    "ModuleDict": "a plain dict: a Module finds the layers in it",
+    "functional": "al.relu, al.softmax, np.tanh, nn.cross_entropy and the like",
+}
 
 
 def __getattr__(name: str) -> ModuleType:
     """Load `estimators` or `diagnostics`, and with them scikit-learn, on first use."""
     if name in ("estimators", "diagnostics"):
         return importlib.import_module(f".{name}", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    advice = f". Use {_SPELLINGS[name]}." if name in _SPELLINGS else ""
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice}")

@@ -29,6 +29,8 @@ def save(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | Non
     arrays = model.state_dict()
     streams = {name: stream.numpy().tolist() for name, stream in _streams(model).items()}
     header: dict[str, Any] = {"version": VERSION, "streams": streams}
+    if model.classes_ is not None:
+        header["classes"] = list(map(str, model.classes_))
     if optimizer is not None:
         arrays |= snapshot(_optimizer_tensors(optimizer, model))
         header["optimizer"] = {**_identity(optimizer, model), "settings": _settings(optimizer)}
@@ -45,7 +47,10 @@ def load(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | Non
     if optimizer is not None:
         settings = _changed_settings(optimizer, model, header.get("optimizer"))
         writes += matched(_optimizer_tensors(optimizer, model), optimizer_arrays, "optimiser")
+    classes = tuple(header.get("classes", ())) or None
     assign(writes)
+    if classes != model.classes_:
+        model.classes_ = classes
     for name, setting in settings.items():
         setattr(optimizer, name, tuple(setting) if isinstance(setting, list) else setting)
 

@@ -132,14 +132,27 @@ first_maximum = Op(
 )
 
 
-class MaxPool2d(_Window):
-    """The largest pixel in each window, channel by channel. By default the windows do not overlap."""
-
+class _Pool(_Window):
     def __init__(self, kernel_size: Pair, stride: Pair | None = None, padding: Pair = 0) -> None:
         margins = _pair("padding", padding, 0)
         super().__init__(kernel_size, kernel_size if stride is None else stride, margins)
         if any(2 * margin > size for margin, size in zip(margins, self.kernel_size)):
             raise ValueError(f"padding can be at most half of kernel_size {kernel_size}, but got {padding}.")
+
+
+class AvgPool2d(_Pool):
+    """The mean of each window, in which padding counts as zeros. By default the windows do not overlap."""
+
+    def _slide(self, x: Array) -> Array:
+        x = self._padded(x, 0)
+        for axis in (2, 1):
+            first, *others = self._shifts(x, axis)
+            x = sum(others, first)
+        return x / (self.kernel_size[0] * self.kernel_size[1])
+
+
+class MaxPool2d(_Pool):
+    """The largest pixel in each window, channel by channel. By default the windows do not overlap."""
 
     def _slide(self, x: Array) -> Array:
         x = self._padded(x, -np.inf)

@@ -10,6 +10,7 @@ from autograd_lite import as_array, no_grad, require, sigmoid, softmax
 from autograd_lite.op import Array
 
 from .gelu import GELU
+from .labels import named, numbered
 from .layers import Layer, Linear, ReLU, Seed, Sequential, Sigmoid, Tanh
 from .losses import (
     cross_entropy,
@@ -82,8 +83,8 @@ class _Hyperplanes(Linear):
         return scores.reshape(scores.shape[:-1]) if self.n_classes == 2 else scores
 
     def predict(self, X: Any) -> Array:
-        """The class of each row, from 0 to n_classes - 1."""
-        return _labels(self._columns(X))
+        """The class of each row, from 0 to n_classes - 1, or one of `classes_`."""
+        return named(_labels(self._columns(X)), self.classes_)
 
     def extra_repr(self) -> str:
         return f"{self.weight.shape[1]}, n_classes={self.n_classes}"
@@ -99,7 +100,7 @@ class LogisticRegression(_Hyperplanes):
     def cost(self, X: Any, y: Any, lam: float = 0.0, sample_weight: Any = None) -> Array:
         """The mean cross-entropy of the m rows, plus lam / (2m) |w|². With weights, m is their sum."""
         loss = logistic_loss if self.n_classes == 2 else cross_entropy
-        return _mean_cost(loss(self(X), y, "none"), self, lam, sample_weight)
+        return _mean_cost(loss(self(X), numbered(y, self.classes_), "none"), self, lam, sample_weight)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class: shape (m, n_classes)."""
@@ -115,7 +116,7 @@ class SVM(_Hyperplanes):
     def cost(self, X: Any, y: Any, C: float = 1.0, sample_weight: Any = None) -> Array:
         """|w|² / 2, plus C times the sum of the hinge losses. A row's weight scales its C."""
         _check_strength("C", C)
-        scores = self(X)
+        scores, y = self(X), numbered(y, self.classes_)
         if self.n_classes == 2:
             losses = hinge_loss(scores, y, "none")
         else:
@@ -171,7 +172,7 @@ class MLP(Sequential):
         A row's loss is its cross-entropy, or for linear outputs half its squared error, summed over outputs.
         With `sample_weight`, m is its sum.
         """
-        scores = self(X)
+        scores, y = self(X), numbered(y, self.classes_)
         if self.output == "linear":
             losses = mse_loss(scores, y, "none").sum(axis=-1) / 2
         elif self.output == "sigmoid" or scores.shape[-1] == 1:
@@ -184,7 +185,7 @@ class MLP(Sequential):
         """The most likely class of each row. Linear outputs give their values: shape (m,) for just one."""
         scores = _scores(self, X)
         if self.output != "linear":
-            return _labels(scores)
+            return named(_labels(scores), self.classes_)
         return scores[..., 0] if scores.shape[-1] == 1 else scores
 
     def predict_proba(self, X: Any) -> Array:

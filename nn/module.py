@@ -35,6 +35,7 @@ class Module:
 
     training = True
     penalised = True  # whether `l2_penalty` counts this module's weights
+    classes_: tuple[str, ...] | None = None  # what each score stands for, after `fit` on labels that are text
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """What calling the module computes."""

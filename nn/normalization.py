@@ -97,7 +97,7 @@ class BatchNorm1d(_Normalization):
         count = x.size // x.shape[-1]
         if count < 2:
             raise ValueError(
-                f"BatchNorm1d needs 2 or more rows to train on, but got {count}. To predict, call "
+                f"Batch normalisation needs 2 or more rows to train on, but got {count}. To predict, call "
                 "model.eval() first. To train, choose a batch size that leaves no row on its own."
             )
         mean, centred, variance = _moments(x, tuple(range(x.ndim - 1)))
@@ -111,3 +111,14 @@ class BatchNorm1d(_Normalization):
         rate = astype(1 / batches.data, mean.dtype) if self.momentum is None else self.momentum
         for running, new in ((self.running_mean, mean), (self.running_var, variance)):
             running.data = (1 - rate) * running + rate * new.reshape(-1)
+
+
+class BatchNorm2d(BatchNorm1d):
+    """Standardise each channel of (rows, channels, height, width) over all the pixels of the batch."""
+
+    def forward(self, x: Any) -> Array:
+        x = in_dtype(x, self.running_mean)
+        if x.ndim != 4 or x.shape[1:2] != self.features:
+            n = self.features[0]
+            raise ValueError(f"This layer takes shape (rows, {n}, height, width), but got {x.shape}.")
+        return self._by_column(x.swapaxes(1, 3)).swapaxes(1, 3)

@@ -14,6 +14,7 @@ from autograd_lite import Tensor, tree
 from .batches import Rows, Stream, as_data, check_count
 from .costs import Loss, batch_cost
 from .history import History, Progress
+from .labels import Classes, check_scores, classes_for, numbered
 from .layers import Seed
 from .module import Module
 from .optimizers import Adam, Optimizer
@@ -54,6 +55,7 @@ def fit(
     """Train `model` in place, leave it in eval mode, and return the History.
 
     X, y: arrays, lists, DataFrames or memory maps. Or X alone, as an iterable of (X, y) batches.
+        Labels that are text reach the loss as their places in `model.classes_`.
     loss: any function of (scores, targets). By default the model's `.cost`, with `cost_options` such as C.
     optimizer: an optimiser or its class. By default Adam, with `lr` 0.001, or 0.01 for full batches.
     batch_size: the rows in each step, shuffled by `seed`. By default all of them.
@@ -71,10 +73,14 @@ def fit(
     if clip is not None and not clip > 0:
         raise ValueError(f"clip is the largest norm of the gradient, so it must be above 0, not {clip}.")
     schedule, rng = as_schedule(schedule), np.random.default_rng(seed)
-    data, held_out = _split(as_data(X, y, sample_weight), validation, rng)
+    classes = classes_for(model, y)
+    data, held_out = _split(as_data(X, numbered(y, classes), sample_weight), validation, rng, classes)
     is_full_batch = isinstance(data, Rows) and batch_size is None
     data = _batched(data, batch_size, epochs, rng)
     cost = batch_cost(model, loss, data, lam, cost_options)
+    if classes is not None and isinstance(data, Rows):
+        with Evaluating(model):
+            check_scores(model, data.columns[0][:2], data.columns[1][:2], classes)
     if optimizer is None or callable(optimizer):
         optimizer = (optimizer or Adam)(model.parameters(), lr=0.01 if is_full_batch else 0.001)
     _check_optimizer(optimizer, model)
@@ -93,11 +99,15 @@ def fit(
             held_out = held_out.whole() if size is None else held_out.in_batches(size)
         measure = measuring(batch_cost(model, loss, held_out, 0.0, cost_options, stands_for=data))
         run.validation = Pass(measure, model, held_out, epochs, compile)
-    return run.train(optimizer.lr if lr is None else lr, schedule, patience)
+    try:
+        return run.train(optimizer.lr if lr is None else lr, schedule, patience)
+    finally:
+        if run.history.loss and y is not None and classes != model.classes_:
+            model.classes_ = classes
 
 
 def _split(
-    data: Rows | Stream, validation: Any, rng: np.random.Generator
+    data: Rows | Stream, validation: Any, rng: np.random.Generator, classes: Classes
 ) -> tuple[Rows | Stream, Rows | Stream | None]:
     if validation is None:
         return data, None
@@ -106,7 +116,7 @@ def _split(
             raise ValueError("A share cannot be held out of ready-made batches. Pass validation=(X, y).")
         return data.split(float(validation), rng)
     if isinstance(validation, (tuple, list)) and len(validation) == 2 and not _is_batch(validation[0]):
-        return data, Rows.of(*validation)
+        return data, Rows.of(validation[0], numbered(validation[1], classes))
     if hasattr(validation, "shape") or not isinstance(validation, Iterable):
         raise TypeError("validation must be a pair (X, y), a share such as 0.2, or an iterable of batches.")
     return data, Stream(validation)

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from autograd_lite import no_grad, sigmoid, softmax
-from autograd_lite.op import Array
+from autograd_lite.op import Array, refuse_text_columns
 
 from ..layers import Linear
 
@@ -67,6 +67,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Train a new `model_`. A row of weight k counts as k rows. A fit that fails changes nothing."""
         with self._all_or_nothing():
             self._validate_params()
+            refuse_text_columns(X)
             X, y, weights = self._rows(X, y, sample_weight)
             X = self._expand(X)
             self.mean_, self.scale_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
@@ -95,6 +96,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
+        refuse_text_columns(X)
         return validate_data(self, X, dtype=np.float64, reset=False)
 
     def _standardised(self, X: Array) -> Array:
