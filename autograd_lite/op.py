@@ -145,7 +145,10 @@ def as_operand(x: Any) -> Array:
     if x.dtype.kind not in "biuf":
         refuse_text_columns(given)
         what = "Complex numbers are not supported" if x.dtype.kind == "c" else f"Got data of type {x.dtype}"
-        raise TypeError(f"{what}: autograd-lite computes with real numbers. Convert the data to floats.")
+        labels = " Number labels with np.unique(y, return_inverse=True)." * (x.dtype.kind in "UST")
+        raise TypeError(
+            f"{what}: autograd-lite computes with real numbers. Convert the data to floats.{labels}"
+        )
     return x
 
 

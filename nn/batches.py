@@ -29,8 +29,7 @@ def _numbers(name: str, data: Any) -> Array:
     try:
         array = np.asarray(unwrap(data))  # of a memory map, a view
     except TypeError as error:
-        advice = " Number the labels with np.unique(y, return_inverse=True), or use nn.estimators."
-        raise TypeError(f"{name} must hold numbers. {error}{advice * (name == 'y')}") from None
+        raise TypeError(f"{name} must hold numbers. {error}") from None
     if not array.ndim:
         raise ValueError(f"{name} needs one row for each example, but it is a single number.")
     return array

@@ -44,7 +44,11 @@ def numbered(y: Any, classes: Classes) -> Any:
 
 def named(numbers: Array, classes: Classes) -> Array:
     """The reverse of `numbered`."""
-    return numbers if classes is None else np.take(np.array(classes), numbers)
+    if classes is None:
+        return numbers
+    if isinstance(numbers, Operand):
+        raise TypeError("Compiled code cannot give text. Call predict outside jit, or compile predict_proba.")
+    return np.take(np.array(classes), numbers)
 
 
 def check_scores(model: Module, X: Array, y: Array, classes: tuple[str, ...]) -> None:

@@ -46,3 +46,8 @@ def test_a_column_of_text_is_named():
     pd = pytest.importorskip("pandas")
     with pytest.raises(TypeError, match="'town' holds 'Ely'.*get_dummies"):
         Tensor(pd.DataFrame({"age": [1.0], "town": ["Ely"]}))
+
+
+def test_labels_that_are_text_say_how_to_number_them():
+    with pytest.raises(TypeError, match="np.unique"):
+        al.nn.cross_entropy(np.eye(2), ["cat", "dog"])

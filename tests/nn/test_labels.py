@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from autograd_lite import nn
+from autograd_lite import jit, nn
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 NUMBERS = (X[:, 0] > 0).astype(int)
@@ -35,6 +35,8 @@ def test_classes_outlast_a_checkpoint_and_a_fit_on_some_of_them(tmp_path):
     nn.save(model, tmp_path / "model")
     nn.load(restored, tmp_path / "model")
     assert restored.classes_ == ("no", "yes")
+    with pytest.raises(TypeError, match="outside jit"):
+        jit(restored.predict)(X)
     nn.fit(restored, X, NUMBERS, epochs=1)
     assert restored.predict(X).dtype.kind == "i"
 

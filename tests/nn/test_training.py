@@ -190,7 +190,7 @@ def test_ctrl_c_returns_the_history():
     [
         ({"y": y[1:]}, "101 rows"),
         ({"y": None}, "y is missing"),
-        ({"y": y.astype(str)}, "np.unique"),
+        ({"y": np.arange(len(y)).astype(str)}, "101 distinct labels"),
         ({"y": np.r_[y[1:], 7]}, "Got 7"),
         ({"X": np.r_[X[1:], [[np.inf, 0, 0]]]}, "X holds NaN"),
         ({"batch_size": 0}, "batch_size"),
