@@ -13,6 +13,7 @@ import numpy as np
 from .modes import MODE
 from .op import Array, Op, Operand
 from .ops.elementwise import cast
+from .ops.indexing import index
 from .ops.reductions import total
 from .ops.shape import Shape, reshape
 from .selection import Selection
@@ -92,10 +93,15 @@ def _walk(
     pending: dict[Any, Array] = dict.fromkeys(nodes) | seeds
     found = {}
     private: dict[Node | None, Array] = {}  # sums that this walk made, and so may add to in place
+    reads: dict[Any, dict[Node, Array]] = {}  # gradients of an array's small parts, to put back at once
+    batches = observe is None and MODE.get().recorder is None  # the compiler adds them in place by itself
     selects = False
     scalar, array = np.float64, np.ndarray
     for node in nodes:
         g = pending.pop(node)
+        if reads and node in reads:
+            gradient = selection.put_back(node, reads.pop(node))  # type: ignore[union-attr]
+            g = gradient if g is None else g + gradient
         if g is None:
             continue
         if node in wanted:
@@ -120,6 +126,9 @@ def _walk(
                     earlier = np.zeros(value.shape, value.dtype) if earlier is None else np.array(earlier)
                     private[parent] = pending[parent] = earlier
                 op.add_into(earlier, g, *values)
+                continue
+            if op is index and batches and 16 * out.size < value.size:
+                reads.setdefault(parent, {})[node] = g
                 continue
             gradient = op.rules[position](g, out, *values)  # type: ignore[misc]
             if selection is not None:

@@ -14,6 +14,7 @@ import numpy as np
 
 from .op import Array
 from .ops.elementwise import add, cast, keep, negative, subtract
+from .ops.indexing import scatter_all
 from .ops.reductions import any_true, mean, total, unsqueeze
 from .ops.shape import broadcast
 
@@ -44,19 +45,35 @@ class Selection:
                 mask = unsqueeze(mask, *node.values[:2])
             if op not in _LINEAR:
                 gradient = keep(gradient, mask)
-        if parent not in self.fragile or self.masks.get(parent, False) is None:
+        if not self._needs_mask(parent):
             return gradient
         if op.kind == "selects" or (op.kind == "moves" and mask is not None):
-            ones = broadcast(np.float32(1) if mask is None else cast(mask, np.dtype("f4")), node.out.shape)
-            mask = op.rules[position](ones, node.out, *node.values) != 0  # type: ignore[misc]
+            mask = op.rules[position](self._ones(node), node.out, *node.values) != 0  # type: ignore[misc]
         if op.kind == "mixes" or mask is None:
             self.masks[parent] = None
-            return gradient
-        mask = _in_shape(mask, node.values[position].shape)
-        if parent in self.masks:
-            mask = mask | self.masks[parent]
-        self.masks[parent] = None if type(mask) in (np.ndarray, np.bool_) and mask.all() else mask
+        else:
+            self._select(parent, _in_shape(mask, node.values[position].shape))
         return gradient
+
+    def put_back(self, parent: Node, reads: dict[Node, Array]) -> Array:
+        """The gradient of `parent`, given those of many parts that were read from it by index."""
+        shape, keys = next(iter(reads)).values[0].shape, [node.values[1:] for node in reads]
+        if self._needs_mask(parent):
+            self._select(parent, scatter_all(list(map(self._ones, reads)), shape, keys) != 0)
+        return scatter_all(list(reads.values()), shape, keys)
+
+    def _needs_mask(self, node: Node) -> bool:
+        return node in self.fragile and self.masks.get(node, False) is not None
+
+    def _ones(self, node: Node) -> Array:
+        """The mask as numbers, which a rule can move."""
+        mask = self.masks.get(node)
+        return broadcast(np.float32(1) if mask is None else cast(mask, np.dtype("f4")), node.out.shape)
+
+    def _select(self, node: Node, mask: Array) -> None:
+        if node in self.masks:
+            mask = mask | self.masks[node]
+        self.masks[node] = None if type(mask) in (np.ndarray, np.bool_) and mask.all() else mask
 
 
 def _in_shape(mask: Array, shape: tuple[int, ...]) -> Array:

@@ -4,6 +4,7 @@ An index such as `[1:, rows]` is split into a fixed pattern, `(slice(1, None), A
 fill its gaps, so that those arrays are inputs like any other.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..op import Array, Op, Operand, as_array, as_operand, define
 from .elementwise import keep
+from .shape import concatenate
 
 ARRAY = "array"
 Pattern = tuple[Any, ...]
@@ -42,10 +44,18 @@ def join_key(pattern: Pattern, arrays: tuple[Array, ...]) -> Pattern:
 
 
 def _add_at(total: Array, g: Array, x: Array, pattern: Pattern, *arrays: Array) -> None:
-    if any(array.dtype != bool for array in arrays):
-        np.add.at(total, join_key(pattern, arrays), g)  # an index that repeats must add up
+    key = join_key(pattern, arrays)
+    if all(array.dtype == bool for array in arrays):
+        total[key] += g
+    elif total.ndim * g.ndim > 1 and total.size < 8 * g.size and total.flags.c_contiguous:
+        places = _numbered(total.shape)[key]  # np.add.at is many times faster along a single axis
+        np.add.at(total.reshape(-1), places.ravel(), np.broadcast_to(g, places.shape).ravel())
     else:
-        total[join_key(pattern, arrays)] += g
+        np.add.at(total, key, g)  # an index that repeats must add up
+
+
+def _numbered(shape: tuple[int, ...]) -> Array:
+    return np.arange(math.prod(shape)).reshape(shape)
 
 
 def _scatter(g: Array, shape: tuple[int, ...], pattern: Pattern, *arrays: Array) -> Array:
@@ -80,6 +90,16 @@ scatter: Op = define("scatter", _scatter, lambda g, out, part, shape, *key: inde
 assign: Op = define(
     "assign", _assign, lambda g, out, x, new, *key: assign(g, 0, *key), _assigned, kind="selects"
 )
+
+
+def scatter_all(parts: list[Array], shape: tuple[int, ...], keys: list[tuple[Any, ...]]) -> Array:
+    """The sum of `scatter(part, shape, *key)` over the parts, with one array of that shape, not one each."""
+    if len(parts) < 8:
+        first, *others = (scatter(part, shape, *key) for part, key in zip(parts, keys))
+        return sum(others, first)
+    numbers = _numbered(shape)
+    places = np.concatenate([index(numbers, *key) for key in keys], None)
+    return scatter(concatenate(parts, None), (numbers.size,), (ARRAY,), places).reshape(shape)
 
 
 def with_item(x: Array, key: Any, new: Any) -> Array:
