@@ -47,13 +47,11 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, perio
         )
     require(xp[1:] >= xp[:-1], _unsorted)
 
-    def slope_before(end: Array) -> Array:
-        run = np.where((end > 0) & (end < len(xp)), at(xp, end) - at(xp, end - 1), 1.0)
-        return (at(fp, end) - at(fp, end - 1)) / run
-
     end = np.searchsorted(xp, x, side="right")
     with np.errstate(invalid="ignore"):
-        slope = (slope_before(end) + slope_before(np.searchsorted(xp, x, side="left"))) / 2
+        slopes = np.diff(fp) / np.where(xp[1:] > xp[:-1], np.diff(xp), 1.0)
+        slopes = np.concatenate([np.zeros(1), slopes, np.zeros(1)])  # before each point, and after the last
+        slope = (at(slopes, end) + at(slopes, np.searchsorted(xp, x, side="left"))) / 2
         below, above, offset = x < xp[0], x > xp[-1], x - at(xp, end - 1)
         outside, start = below | above, at(fp, end - 1)
         line = start + slope * keep(offset, ~outside)

@@ -132,7 +132,11 @@ def _windows(x: Array, window_shape: Any, axis: Any = None) -> Array:
     if len(widths := as_shape(window_shape)) != len(axes):
         raise ValueError(f"A window of shape {widths} does not fit {len(axes)} axes. Say which with axis=.")
     for i, width in zip(axes, widths):
-        x = np.moveaxis(along(x, i, sliding_window_view(np.arange(x.shape[i]), width)), i + 1, -1)
+        places = sliding_window_view(np.arange(x.shape[i]), width)
+        if 0 < width <= 32 and places.size > 2048:  # a few long slices are faster than an index
+            x = np.moveaxis(np.stack([along(x, i, slice(k, k + len(places))) for k in range(width)]), 0, -1)
+        else:
+            x = np.moveaxis(along(x, i, places), i + 1, -1)
     return x
 
 

@@ -54,7 +54,12 @@ implements(np.linalg.matmul)(lambda a, b: matmul(as_array(a), as_array(b)))
 def _kron(a: Any, b: Any) -> Array:
     a, b = as_array(a), as_array(b)
     left, right = (1,) * (b.ndim - a.ndim) + a.shape, (1,) * (a.ndim - b.ndim) + b.shape
-    blocks = a.reshape([n for m in left for n in (m, 1)]) * b.reshape([n for m in right for n in (1, m)])
+    axes = [axis for i in range(len(left)) for axis in (i, len(left) + i)]
+    if a.size > b.size:  # NumPy is fastest with the longer factor innermost
+        pairs = np.outer(b, a).reshape(right + left)
+        blocks = pairs.transpose([(axis + len(left)) % len(axes) for axis in axes])
+    else:
+        blocks = np.outer(a, b).reshape(left + right).transpose(axes)
     return blocks.reshape([m * n for m, n in zip(left, right)])
 
 

@@ -24,8 +24,18 @@ def _delayed(products: Array) -> Array:
     return np.concatenate([np.ones_like(products[..., :1]), products[..., :-1]], -1)
 
 
+def _can_divide(products: Array) -> bool:
+    """Whether these are plain numbers, so far from 0 and infinity that a factor can be divided out again."""
+    if type(products) not in (np.ndarray, np.float64, np.float32) or not products.size:
+        return False
+    sizes, limit = abs(products), np.finfo(products.dtype).max ** 0.25
+    return bool(1 / limit < sizes.min() and sizes.max() < limit)
+
+
 def _cumprod_rule(g: Array, out: Array, x: Array, axis: int) -> Array:
     """Solves s[i] = g[i] + x[i + 1] * s[i + 1] in doubling steps. Dividing by x would fail at a zero."""
+    if _can_divide(out):
+        return np.flip(cumsum(np.flip(g * out, axis), axis), axis) / x
     s, factors, step = np.swapaxes(g, axis, -1), np.swapaxes(x, axis, -1)[..., 1:], 1
     while step < s.shape[-1]:
         s = np.concatenate([s[..., :-step] + factors * s[..., step:], s[..., -step:]], -1)
@@ -35,6 +45,8 @@ def _cumprod_rule(g: Array, out: Array, x: Array, axis: int) -> Array:
 
 def _prod_rule(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool) -> Array:
     """The slope in each factor is the product of those before it and those after it."""
+    if _can_divide(out):
+        return unsqueeze(g, x, axes) * (unsqueeze(out, x, axes) / x)
     rows, order = last(x, axes), [axis for axis in range(x.ndim) if axis not in axes] + list(axes)
     others = _delayed(cumprod(rows, -1)) * _delayed(cumprod(rows[..., ::-1], -1))[..., ::-1]
     others = others.reshape([x.shape[axis] for axis in order]).transpose(
