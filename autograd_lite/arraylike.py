@@ -65,10 +65,12 @@ class ArrayLike(Operand):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         raise NotImplementedError
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the entries."""
         raise NotImplementedError
 
     def _update(self, op: Op, other: Array) -> Any:
@@ -113,10 +115,12 @@ class ArrayLike(Operand):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         size = 1
         for length in self.shape:
             size *= length
@@ -124,36 +128,46 @@ class ArrayLike(Operand):
 
     @property
     def T(self) -> Any:
+        """The axes in reverse order."""
         return self.transpose()
 
     @property
     def mT(self) -> Any:
+        """The last two axes swapped."""
         return self.swapaxes(-1, -2)
 
     @property
     def real(self) -> Self:
+        """Itself, since every entry is real."""
         return self
 
     @property
     def imag(self) -> Any:
+        """Zeros, since every entry is real."""
         return NUMPY[np.imag](self)
 
     def reshape(self, *shape: Any, order: str = "C") -> Any:
+        """The same entries in another shape."""
         return NUMPY[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)
 
     def transpose(self, *axes: Any) -> Any:
+        """The axes in the order given, or else reversed."""
         return NUMPY[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)
 
     def flatten(self, order: str = "C") -> Any:
+        """A copy with one axis."""
         return self.ravel(order).copy()
 
     def compress(self, condition: Any, axis: int | None = None) -> Any:
+        """The slices along `axis` where `condition` holds."""
         return NUMPY[np.compress](condition, self, axis)
 
     def sort(self, axis: int = -1, **options: Any) -> None:
+        """Sort in place along `axis`."""
         self[...] = NUMPY[np.sort](self, axis, **options)  # type: ignore[index]
 
     def fill(self, value: Any) -> None:
+        """Set every entry to `value`."""
         self[...] = value  # type: ignore[index]
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:

@@ -87,6 +87,7 @@ class Exits(ArrayLike):
         return np.array(self._constant("Converting to an ndarray", _FOR_ARRAYS), dtype)
 
     def tolist(self) -> Any:
+        """The numbers as nested lists. This raises if it would drop a gradient."""
         return self._constant("tolist()", "write list(tensor)").tolist()
 
     def __float__(self) -> float:

@@ -91,6 +91,7 @@ class Split(Result):
 
     @property
     def parts(self) -> dict[str, Part]:
+        """The parts, by name."""
         parts = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: part for name, part in parts.items() if part is not None}
 
