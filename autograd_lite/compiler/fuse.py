@@ -59,6 +59,20 @@ def _needs_memory(x: Expr) -> tuple[Expr, ...]:
     return ()
 
 
+def _rescued(exprs: list[Expr]) -> dict[Expr, list[Expr]]:
+    """For an array that is about to be updated, the small parts of it that are read.
+
+    Once they are copied out the update can be done in place, so filling an array in a loop takes linear time.
+    """
+    views: dict[Expr, list[Expr]] = {
+        x.inputs[0]: [] for x in exprs if x.kind == "update" and x.inputs[0].kind == "update" and x.size > 256
+    }
+    for x in exprs:
+        if x.kind == "view" and x.inputs[0] in views:
+            views[x.inputs[0]].append(x)
+    return {base: parts for base, parts in views.items() if 4 * sum(x.size for x in parts) <= base.size}
+
+
 class Fusion:
     """The steps that compute `outputs`, each in a buffer of its own in C order, after all `checks`."""
 
@@ -77,10 +91,12 @@ class Fusion:
                 self._layouts[x.inputs[0]] = dense_strides(x.inputs[0].shape)
         claimed: set[Expr] = set()
         sources = [self._claim(x, claimed) for x in outputs]
-        self._stored = choose_stored(reachable(outputs + checks), claimed)
-        for x in exprs:
-            if x in self._stored and x not in self._places:
-                self._schedule(x)
+        rescued = _rescued(exprs)
+        self._stored = choose_stored(reachable(outputs + checks), claimed.union(*rescued.values()))
+        for expr in exprs:
+            for x in (expr, *rescued.get(expr, ())):
+                if x in self._stored and x not in self._places:
+                    self._schedule(x)
         self.outputs = [
             self._compute(x, dense_strides(x.shape)).buffer if source is None else self._places[source].buffer
             for x, source in zip(outputs, sources)

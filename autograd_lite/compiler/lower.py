@@ -178,6 +178,29 @@ def _matmul(build: Lowering, out: Var, left: Any, right: Any) -> Expr:
     return build.reshape(product, out.shape)
 
 
+def _convolve(build: Lowering, out: Var, left: Any, right: Any, mode: str) -> Expr:
+    """With a short filter or a short result, a few products of slices."""
+    v, a = sorted((build.expr(left, out.dtype), build.expr(right, out.dtype)), key=lambda x: x.size)
+    count = a.size if mode == "full" else out.shape[0]
+    if out.dtype.kind != "f" or mode not in ("full", "valid") or min(v.size, count) > 16:
+        raise NotNative
+
+    def product(start: int, taps: Index, length: int) -> Expr:
+        part = build.view(a, ((0, 1, start),), (length,))
+        return build.map("multiply", out.dtype, part, build.view(v, taps, (length,)))
+
+    result, last = build.broadcast(build.constant(0, out.dtype), out.shape), v.size - 1
+    for i in range(min(v.size, count)):
+        if mode == "full":
+            result = build.update(result, product(0, ((None, 0, i),), count), ((0, 1, i),), (count,), True)
+        elif v.size <= count:
+            result = build.map("add", out.dtype, result, product(last - i, ((None, 0, i),), count))
+        else:
+            entry = build.reduce("add", product(i, ((0, -1, last),), v.size), (0,))
+            result = build.update(result, entry, ((0, 1, i),), (1,), False)
+    return result
+
+
 def _concatenate(build: Lowering, out: Var, axis: int, edges: Shape, *parts: Any) -> Expr:
     joined = build.unique("empty", None, (), out.shape, out.dtype)
     for start, part in zip(edges, parts):
@@ -316,6 +339,7 @@ LOWERINGS: dict[Op, Callable[..., Expr]] = {
     OPS["argmax"]: functools.partial(_position_of, "maximum"),
     OPS["argmin"]: functools.partial(_position_of, "minimum"),
     OPS["matmul"]: _matmul,
+    OPS["convolve"]: _convolve,
     OPS["index"]: _index,
     OPS["scatter"]: _scatter,
     OPS["assign"]: _assign,

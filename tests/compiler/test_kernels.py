@@ -90,3 +90,28 @@ def test_code_can_be_freed_by_the_cycle_collector():
         assert cycle[0](np.ones(length)).sum() == length
         cycle.append(cycle)
         gc.collect(length % 2)
+
+
+def test_an_array_filled_in_a_loop_is_not_copied_at_each_step():
+    def fill(x):
+        y = np.zeros_like(x)
+        for i in range(1, len(x)):
+            y[i] = np.sin(y[i - 1]) * x[i] + x[i]
+        return np.sum(y**2)
+
+    x = np.random.default_rng(0).normal(size=(40, 16))
+    compiled = al.jit(al.grad(fill))
+    for _ in range(3):
+        np.testing.assert_allclose(compiled(x), al.grad(fill)(x))
+    assert str(compiled.kernels()).count("40x16") < 10
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize("lengths", [(1, 1), (100, 5), (3, 100), (50, 47), (60, 30)])
+def test_convolutions_with_short_and_long_filters(lengths, mode):
+    a, v = (np.random.default_rng(n).normal(size=n) for n in lengths)
+    function = al.value_and_grad(lambda a, v: np.sum(np.sin(np.convolve(a, v, mode))), (0, 1))
+    compiled, (value, gradients) = al.jit(function), function(a, v)
+    for _ in range(3):
+        found, slopes = compiled(a, v)
+        np.testing.assert_allclose(np.hstack([found, *slopes]), np.hstack([value, *gradients]), atol=1e-12)
