@@ -15,7 +15,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 def test_logistic_optimum(load, standardize):
     X, y = (each[:600] for each in load(return_X_y=True))
     ours = LogisticClassifier(2.0, standardize=standardize).fit(X, y)
-    theirs = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12).fit(ours.features(X), y)
+    theirs = LogisticRegression(solver="newton-cholesky", tol=1e-12)
+    theirs.fit(ours.features(X), y, sample_weight=np.full(len(y), 0.5))  # halving every loss doubles lam
     assert ours.converged_
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(ours.features(X)), atol=1e-6)
     np.testing.assert_allclose(

@@ -107,7 +107,7 @@ def with_optimizer(path, make):
         (lambda path: nn.save(network(1), path), "no optimiser"),
         (lambda path: with_optimizer(path, nn.SGD), "kind SGD"),
         (lambda path: with_optimizer(path, lambda params: nn.Adam(params[::-1])), "has parameters"),
-        (lambda path: save_file({}, path, {"autograd_lite": '{"version": 2}'}), "version 2"),
+        (lambda path: save_file({"w": np.ones(1)}, path, {"autograd_lite": '{"version": 2}'}), "version 2"),
     ],
 )
 def test_a_bad_file_changes_nothing(tmp_path, spoil, message):
