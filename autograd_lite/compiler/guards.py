@@ -17,7 +17,7 @@ import sys
 import types
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, MutableSequence, Set
+from collections.abc import Callable, Iterator, Mapping, MutableSequence, Set, ValuesView
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -173,7 +173,7 @@ class Guards:
         codes = nested_code(function.__code__)
         names = {name for code in codes for name in code.co_names}
         if is_ours(function):  # it does not change, but it may name attributes that do
-            if function.__module__.startswith(_LAYERS):
+            if str(function.__module__).startswith(_LAYERS):
                 self._queue += [(x, name) for name in names if callable(x := function.__globals__.get(name))]
                 self._mention(names, False)
             return
@@ -189,8 +189,8 @@ class Guards:
                 self._queue.append((sys.modules.get(name), name))
             elif step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME"):
                 self._global(function.__globals__, name, name)
-        if "globals" in names:
-            self._queue.append((function.__globals__, "globals()"))
+                if name in ("globals", "eval"):
+                    self._queue.append((function.__globals__, "globals()"))
         if "hasattr" in names:
             names |= {text for code in codes for text in code.co_consts if isinstance(text, str)}
         if "getenv" in names:
@@ -250,7 +250,7 @@ class Guards:
             items = list(x.items())
             self.add(path, f"list({self.spell(x)}) == {self.spell([key for key, _ in items])}")
             self._queue += [(key, path) for key, _ in items]
-        elif isinstance(x, (tuple, frozenset, MutableSequence, Set)):
+        elif isinstance(x, (tuple, frozenset, MutableSequence, Set, ValuesView)):
             items = list(enumerate(x))
         else:
             return

@@ -197,3 +197,13 @@ def test_unrelated_changes_do_not_recompile():
     options.verbose = True
     with pytest.raises(al.compiler.JitError, match="prints"):
         model.step(X[None])
+
+
+@pytest.mark.parametrize("factor", ["eval('rate')", "sum(values)"])
+def test_what_is_reached_indirectly(factor):
+    settings = {"rate": 1.0}
+    names = {"rate": 1.0, "values": settings.values(), "__builtins__": {"eval": eval, "sum": sum}}
+    f = al.jit(eval(f"lambda x: x * {factor}", names))
+    assert [f(np.ones(1))[0] for _ in range(3)] == [1, 1, 1]
+    names["rate"] = settings["rate"] = 2.0
+    assert f(np.ones(1))[0] == 2
