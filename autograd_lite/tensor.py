@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import tree
+from . import tree, views
 from .arraylike import fit_in_place
 from .exits import Exits
 from .graph import Node, ancestors, backpropagate
@@ -90,9 +90,12 @@ class Tensor(Exits):
             return out
         node = Node(op, tuple(parents), tuple(values), out) if tracked and out.dtype.kind == "f" else None
         result = self._result(out, node)
-        if op in _VIEWS and out.ndim:
-            alive = self._source is not None and self._source() is not None
-            result._source = self._source if alive else weakref.ref(self)
+        if op in _VIEWS and (out.ndim or (op is index and isinstance(out, np.ndarray))):
+            if mode.differentiating and len(inputs) == 2:  # an index that holds arrays gives a copy
+                result._source = views.link(result, self, op, inputs[1])
+            else:
+                source = None if self._source is None else self._source()
+                result._source = weakref.ref(self if source is None else source)
         if mode.watcher is not None:
             mode.watcher.forward(op, values, out, node)
         return result
@@ -205,7 +208,7 @@ class Tensor(Exits):
                 )
             _set(self._node, "grad", astype(np.broadcast_to(new, self.shape), self.dtype))
 
-    def _become(self, new: Tensor) -> None:
+    def _become(self, new: Tensor, key: Any = ...) -> None:
         """Take on a new value in place. Graphs built earlier keep the old one."""
         mode = MODE.get()
         if self.is_leaf and self._node is not None:
@@ -219,6 +222,8 @@ class Tensor(Exits):
             if new._node is not None:
                 new._node.holder, new._node.name = weakref.ref(self), self._name
         self._write(new._data if new.ndim else astype(new._data, new.dtype))
+        if mode.differentiating:
+            views.note_write(self, key)
 
     def _update(self, op: Op, other: Array) -> Any:
         result = op(self, other)
@@ -239,7 +244,7 @@ class Tensor(Exits):
                 f"Storing into a Tensor of {self.dtype} would round the number and drop its gradient. "
                 "Create the Tensor with dtype=float."
             )
-        self._become(with_item(self, key, new))
+        self._become(with_item(self, key, new), key)
 
     # What it is
 
