@@ -15,6 +15,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 from .. import tree
 from ..modes import MODE, PLAIN
+from . import program
 from .arguments import Key, kinds_of
 from .listing import describe
 from .recording import NeedsFloats, Recording
@@ -199,6 +200,7 @@ def _forget(compiled: weakref.ref[Compiled[..., Any]], key: Key, _: object) -> N
 
 
 def _unlock_all() -> None:
+    program._compiling = threading.Lock()
     for compiled in _ALL:
         compiled._lock = threading.RLock()
 

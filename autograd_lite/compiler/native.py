@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 import weakref
 from typing import Any, NamedTuple
 
@@ -15,6 +16,9 @@ from .ir import DType
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 _CPU, _FEATURES = llvm.get_host_cpu_name(), llvm.get_host_cpu_features()
+if hasattr(os, "register_at_fork"):  # wait for other threads to leave LLVM, or a child could never enter it
+    _lock = llvm.ffi.lib._lock
+    os.register_at_fork(before=_lock.__enter__, after_in_parent=_lock.__exit__, after_in_child=_lock.__exit__)
 
 
 @functools.cache

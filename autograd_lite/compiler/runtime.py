@@ -1,7 +1,6 @@
 """Loads the native loop that runs a program's table of calls (runtime.ll), and its threads (threads.ll)."""
 
 import ctypes
-import functools
 import os
 import re
 from collections.abc import Callable
@@ -48,11 +47,17 @@ def runner(stretch: list[int]) -> Callable[[list[Any]], int]:
     return signature(("PyCFunction_NewEx", _python))(_method, np.array(stretch, np.int64), None)  # type: ignore[no-any-return]
 
 
-@functools.cache
+_unstarted = list(range(1, THREADS))
+
+
 def start_workers() -> None:
     """The workers never run Python, so they need no GIL and do not hold up the exit."""
     allocate_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", _python))
-    for thread in range(1, THREADS):
+    while True:
+        try:
+            thread = _unstarted.pop()  # in one step: two workers with one number would share their memory
+        except IndexError:
+            return
         _threads[thread][3] = lock = allocate_lock()
         _python.PyThread_acquire_lock(ctypes.c_void_p(lock), 1)
         _python.PyThread_start_new_thread(
@@ -61,7 +66,7 @@ def start_workers() -> None:
 
 
 def _forget_workers() -> None:
-    start_workers.cache_clear()
+    _unstarted[:] = range(1, THREADS)
     ctypes.memset(_threads, 0, ctypes.sizeof(_threads))
     for name in ("busy", "open", "helping"):
         ctypes.c_int64.from_address(_library.address(name)).value = 0
