@@ -13,6 +13,7 @@ import io
 import keyword
 import logging
 import random
+import re
 import sys
 import types
 import weakref
@@ -189,8 +190,12 @@ class Guards:
                 self._queue.append((sys.modules.get(name), name))
             elif step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME"):
                 self._global(function.__globals__, name, name)
-                if name in ("globals", "eval"):
-                    self._queue.append((function.__globals__, "globals()"))
+                if name == "eval":  # its text names globals too
+                    for word in re.findall(r"\w+", str([code.co_consts for code in codes])):
+                        if word in function.__globals__:
+                            self._global(function.__globals__, word, word)
+        if "globals" in names:
+            self._queue.append((function.__globals__, "globals()"))
         if "hasattr" in names:
             names |= {text for code in codes for text in code.co_consts if isinstance(text, str)}
         if "getenv" in names:
