@@ -90,7 +90,8 @@ def _walk(
     observe: Callable[[Node, int, Array, Array], None] | None,
     selection: Selection | None,
 ) -> tuple[dict[Node, Array], bool]:
-    pending: dict[Any, Array] = dict.fromkeys(nodes) | seeds
+    pending: dict[Any, Array] = dict.fromkeys(nodes)
+    pending.update(seeds)
     found = {}
     private: dict[Node | None, Array] = {}  # sums that this walk made, and so may add to in place
     reads: dict[Any, dict[Node, Array]] = {}  # gradients of an array's small parts, to put back at once

@@ -39,23 +39,27 @@ class Pass:
             fresh, args = tree.unflatten(self.structure, variables), list(args)
             for position, argument in zip(positions, (fresh,) if single else fresh):
                 args[position] = argument
-            self.output = function(*args, **kwargs)
+            result = function(*args, **kwargs)
+            self.output, aux = _with_aux(result) if has_aux else (result, None)
+            outputs, self.output_structure = tree.flatten(self.output)
+            self.outputs = list(map(_as_output, outputs))
+        except (
+            ValueError
+        ) as error:  # NumPy hides our advice behind "setting an array element with a sequence"
+            if isinstance(error.__cause__, TypeError) and str(error).startswith("setting an array element"):
+                raise error.__cause__.with_traceback(error.__traceback__) from None
+            raise
         finally:
             MODE.reset(token)
-        self.aux = None
-        if has_aux:
-            if not isinstance(self.output, (tuple, list)) or len(self.output) != 2:
-                raise TypeError("With has_aux=True the function must return a pair: (result, anything else).")
-            self.output, aux = self.output
-            self.aux = tree.map_leaves(lambda x: self.export(x) if isinstance(x, Tensor) else x, aux)
-        self.outputs, self.output_structure = tree.flatten(self.output)
+        self.aux = (
+            tree.map_leaves(lambda x: self.export(x) if isinstance(x, Tensor) else x, aux)
+            if has_aux
+            else None
+        )
         self.roots: list[Node | None] = []  # None for an output that is a constant here
-        for position, output in enumerate(self.outputs):
-            if output is None:
-                raise TypeError("The function returned None, so there is nothing to differentiate.")
+        for output in self.outputs:
             node = output._node if isinstance(output, Tensor) else None
             self.roots.append(node if node and node.order > start else None)
-            self.outputs[position] = output if node else as_array(output)
         self.nodes = ancestors(*filter(None, self.roots), since=start)
         self.wanted = {node for node, _, _ in self.inputs if node}
 
@@ -125,6 +129,18 @@ def _positions(argnums: Argnums, count: int) -> list[int]:
     if len(set(positions)) != len(positions):
         raise ValueError(f"argnums={argnums} names one argument twice. List each once.")
     return positions
+
+
+def _with_aux(result: Any) -> Any:
+    if not isinstance(result, (tuple, list)) or len(result) != 2:
+        raise TypeError("With has_aux=True the function must return a pair: (result, anything else).")
+    return result
+
+
+def _as_output(output: Any) -> Array:
+    if output is None:
+        raise TypeError("The function returned None, so there is nothing to differentiate.")
+    return as_array(output)  # this stacks an object array or a Series of Tensors
 
 
 def _any_tensor(leaves: list[Any], args: Any, kwargs: Any) -> bool:

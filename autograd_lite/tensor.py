@@ -263,10 +263,12 @@ class Tensor(Exits):
 
     @property
     def is_leaf(self) -> bool:
+        """Whether this Tensor starts a graph, or is outside any."""
         return self._node is None or self._node.op is None
 
     @property
     def requires_grad(self) -> bool:
+        """Whether `backward()` computes this Tensor's gradient. Set it to False to freeze a parameter."""
         return self._node is not None
 
     @requires_grad.setter

@@ -27,12 +27,14 @@ from ..op import Op, Operand
 from ..tensor import Tensor
 from .comparing import ATOMS, all_same, same, snapshot_of, state_of, unchanged
 from .origins import holds_parameters, is_library, is_ours, nested_code, package_of, parts_of
+from .traced import JitError
 
 _LAYERS = "autograd_lite.nn"
 _LOOKS_UP_ANYTHING = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple", "globals", "eval"}
 # Libraries are taken to stay as they are, but these lead on to generators, the environment and our layers.
 _LEAD_ON = ("numpy", "numpy.random", "random", "os", "autograd_lite", _LAYERS)
 _NAMESPACES = ("SimpleNamespace", "Namespace")  # library classes that only hold what the user put in
+_MOST_FUNCTIONS = 2000
 _NOT_RUN_BY_CALLS = {"__init__", "__repr__", "__str__", "__getstate__", "__setstate__", "__post_init__"}
 
 
@@ -179,6 +181,11 @@ class Guards:
                 self._mention(names, False)
             return
         self._codes += codes
+        if len(self._codes) > _MOST_FUNCTIONS:
+            raise JitError(
+                f"The function can reach over {_MOST_FUNCTIONS:,} others, such as `{path}`: too many to "
+                "check on each call. Pass it just the values that it needs, not globals() or a framework."
+            )
         self.add(path, f"{self.spell(function)}.__code__ is {self.spell(function.__code__)}")  # autoreload
         for name in ("__defaults__", "__kwdefaults__"):
             if defaults := getattr(function, name):

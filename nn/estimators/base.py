@@ -59,6 +59,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """The checked rows that count, their targets and their weights."""
         raise NotImplementedError
 
+    def _check_size(self, rows: int, columns: int) -> None:
+        """Raise if the solver cannot take this much, before any of it is copied."""
+
     def _expand(self, X: Array) -> Array:
         """The columns that the model is to see, before standardising."""
         return X
@@ -70,6 +73,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             refuse_text_columns(X)
             X, y, weights = self._rows(X, y, sample_weight)
             X = self._expand(X)
+            self._check_size(*X.shape)
             self.mean_, self.scale_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
             if self.standardize:
                 self.mean_, self.scale_ = mean_and_scale(X, weights)

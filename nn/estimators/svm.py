@@ -66,6 +66,13 @@ class SVMClassifier(LinearCoefficients, Classifier):
         self.support_ = np.flatnonzero(np.isin(np.asarray(y).ravel(), self.classes_) & weighs)  # so far
         return rows
 
+    def _check_size(self, rows: int, columns: int) -> None:
+        if self.kernel == "linear" and min(rows, columns) > LARGEST_MATRIX:
+            raise ValueError(
+                f"The exact solver takes at most {LARGEST_MATRIX:,} rows or as many features, but X has "
+                f"shape {(rows, columns)}. Train nn.SVM with nn.fit instead, or keep fewer features."
+            )
+
     def _fit(self, X: Array, y: Array, weights: Array) -> tuple[SVM, float]:
         classes = len(self.classes_)
         problems = [np.where(y == label, 1.0, -1.0) for label in range(classes == 2, classes)]
@@ -92,11 +99,6 @@ class SVMClassifier(LinearCoefficients, Classifier):
 
     def _linear(self, X: Array, problems: list[Array], prices: Array) -> tuple[SVM, list[Solution]]:
         rows, columns = X.shape
-        if min(rows, columns) > LARGEST_MATRIX:
-            raise ValueError(
-                f"The exact solver takes at most {LARGEST_MATRIX:,} rows or as many features, but X has "
-                f"shape {X.shape}. Train nn.SVM with nn.fit instead, or keep fewer features."
-            )
         centre = np.zeros(columns) if self.standardize else X.mean(axis=0)  # the bias makes up for it
         X = X if self.standardize else X - centre
         if rows > LARGEST_MATRIX or rows >= 8 * columns:

@@ -48,3 +48,9 @@ def test_refused(function, message):
 def test_what_guards_cannot_see_is_caught_on_the_second_call():
     with pytest.raises(JitError):
         list(warm(al.jit(lambda x: x * np.random.default_rng().random()), X))
+
+
+def test_a_function_that_reaches_too_much_is_refused():
+    many = [eval(f"lambda x: x + {i}", {}) for i in range(2500)]
+    with pytest.raises(al.JitError, match="too many"):
+        al.jit(lambda x: many[0](x))(np.ones(2))

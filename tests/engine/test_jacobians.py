@@ -101,3 +101,22 @@ def test_vectors_of_the_wrong_form_are_refused():
         al.vjp(lambda x: {"y": x}, 1.0)[1]({"z": 1.0})
     with pytest.raises(TypeError, match="tuple"):
         al.jvp(np.exp, 1.0, 1.0)
+
+
+def test_an_object_array_of_tensors_keeps_its_gradient():
+    def function(p):
+        out = np.empty(2, object)
+        out[0], out[1] = p[0] * 2, p[1] * 3
+        return out
+
+    assert_array_equal(al.jacobian(function)(np.ones(2)), np.diag([2, 3]))
+
+
+def test_filling_a_plain_array_says_what_to_write():
+    def function(p):
+        out = np.zeros((2, 2))
+        out[0, 0] = p[0]
+        return out
+
+    with pytest.raises(TypeError, match="zeros_like"):
+        al.jacobian(function)(np.ones(2))

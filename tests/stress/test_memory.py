@@ -87,5 +87,5 @@ def test_each_limit_is_refused_under_a_memory_cap():
             evaluate("x+" * 10**7 + "x", dict(x=1))
         assert len(viz.draw(long).source) < 100_000 and len(viz.explain(long)) < 500_000
         with pytest.raises(ValueError, match="10,000"):
-            SVMClassifier(kernel="linear", standardize=False).fit(square, np.arange(10_001) % 2)
+            SVMClassifier(kernel="linear").fit(square, np.arange(10_001) % 2)
     """)
