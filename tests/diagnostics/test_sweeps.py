@@ -1,5 +1,8 @@
 """split, select and learning_curve."""
 
+import os
+from unittest import mock
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -141,6 +144,7 @@ def test_processes_give_the_serial_results(moons):
     assert_array_equal(sweep(moons, 2), sweep(moons, None))
 
 
+@mock.patch.dict(os.environ)  # Dask sets OMP_NUM_THREADS, which later tests' processes would inherit
 def test_dask_gives_the_serial_results(moons):
     distributed = pytest.importorskip("distributed")
     settings = {"n_workers": 2, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
