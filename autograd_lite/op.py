@@ -75,6 +75,9 @@ class Operand:
     def _apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
         raise NotImplementedError
 
+    def _shown_in(self, part: Any, view: Callable[[Array], Array]) -> None:
+        """`part` was made as a copy, where NumPy's `view(array)` would go on showing these entries."""
+
     def _unsupported(self, what: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         raise TypeError(
             f"{what} is not supported: autograd-lite has no rule for it. Write it with the functions in "

@@ -6,6 +6,7 @@ import copy
 import sys
 import weakref
 from collections import deque
+from collections.abc import Callable
 from itertools import repeat
 from typing import Any, Self
 
@@ -29,12 +30,13 @@ class Tensor(Exits):
     the array private, so that no later write can change a forward pass that has already run.
     """
 
-    __slots__ = ("_data", "_node", "_lent", "_source", "_name", "__weakref__")
+    __slots__ = ("_data", "_node", "_lent", "_source", "_base", "_name", "__weakref__")
     _priority = 2
     _data: Array
     _node: Node | None  # None if no gradient is needed
     _lent: bool  # the user may hold `_data`, and write to it
     _source: weakref.ref[Tensor] | None  # the Tensor of which NumPy would have made this a view
+    _base: Tensor  # inside a transform, keeps that one alive so that its parts can find each other
     _name: str | None
 
     def __init__(self, data: Any, requires_grad: bool = False, dtype: Any = None, name: str | None = None):
@@ -99,6 +101,10 @@ class Tensor(Exits):
         if mode.watcher is not None:
             mode.watcher.forward(op, values, out, node)
         return result
+
+    def _shown_in(self, part: Any, view: Callable[[Array], Array]) -> None:
+        if MODE.get().differentiating:
+            part._source = views.link(part, self, Op("view", lambda array, _: view(array)), None)
 
     def _result(self, out: Array, node: Node | None) -> Tensor:
         result = object.__new__(Tensor)  # `_wrap`, without the call
@@ -233,7 +239,7 @@ class Tensor(Exits):
         return self
 
     def __setitem__(self, key: Any, new: Any) -> None:
-        if self._source is not None and self._source() is not None:
+        if self._source is not None and views.has_whole(self._source):
             raise RuntimeError(
                 "This write would be lost: a part of a Tensor is a copy, not a view. Write `t[i, j] = v` "
                 "in place of `t[i][j] = v`, or call .copy() on the part to change it alone."

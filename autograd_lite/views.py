@@ -8,6 +8,7 @@ The mark is a change of class, so that reading any other Tensor costs nothing.
 from __future__ import annotations
 
 import functools
+import sys
 import weakref
 from typing import Any, NoReturn
 
@@ -26,10 +27,21 @@ class Link(weakref.ref[Any]):
 
 
 def link(part: Any, parent: Any, op: Op, setting: Any) -> Link:
+    # The only part of a temporary, as in `y = (2 * x).reshape(-1)`, is a whole in its own right.
+    if type(parent._source) is Link and sys.getrefcount(parent._base) == 2:  # its reference, and this call's
+        parent._source = None
+        del parent._base
     whole = _whole(parent)
     new = Link(whole)
+    part._base = whole
     new.part, new.route = weakref.ref(part), (None if whole is parent else parent._source.route, op, setting)
     return new
+
+
+def has_whole(source: weakref.ref[Any]) -> bool:
+    """Whether anything but its parts still holds the Tensor that a part was taken from."""
+    links = sum(type(each) is Link for each in weakref.getweakrefs(source()))
+    return source() is not None and sys.getrefcount(source()) > links + 1  # the one is this call's own
 
 
 def _whole(tensor: Any) -> Any:

@@ -68,6 +68,9 @@ class Traced(ArrayLike):
             result._view_of = self, self._var, op, inputs[1:]
         return result
 
+    def _shown_in(self, part: Any, view: Callable[[Array], Array]) -> None:
+        part._view_of = self, self.now()[1], Op("read-only view", view, composite=True), ()
+
     def _store(self, new: Traced) -> None:
         if self._view_of is None:
             if self.on_write is not None:
@@ -75,7 +78,7 @@ class Traced(ArrayLike):
             self._value, self._var = new.now()
             return
         parent, _, op, settings = self._view_of
-        if op is broadcast:
+        if op is broadcast or op.composite:
             raise ValueError("assignment destination is read-only")
         if op is index:
             parent[settings[0]] = new

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..op import Array, as_array, implements
+from ..op import Array, Operand, as_array, implements
 from .elementwise import astype
 from .indexing import index, split_key, with_item
 from .shape import along, as_shape, concatenate
@@ -85,9 +85,15 @@ def _resize(a: Array, new_shape: Any) -> Array:
 
 @implements(np.diagonal)
 def _diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    a = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
-    steps = np.arange(min(a.shape[-2:]))
-    return a[..., steps, steps]
+    corner = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
+    steps = np.arange(min(corner.shape[-2:]))
+    return _as_view(corner[..., steps, steps], a, lambda a: np.diagonal(a, offset, axis1, axis2))
+
+
+def _as_view(part: Array, whole: Array, view: Any) -> Array:
+    if isinstance(whole, Operand):
+        whole._shown_in(part, view)
+    return part
 
 
 @implements(np.trace)
@@ -131,13 +137,14 @@ def _windows(x: Array, window_shape: Any, axis: Any = None) -> Array:
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
     if len(widths := as_shape(window_shape)) != len(axes):
         raise ValueError(f"A window of shape {widths} does not fit {len(axes)} axes. Say which with axis=.")
+    whole = x
     for i, width in zip(axes, widths):
         places = sliding_window_view(np.arange(x.shape[i]), width)
         if 0 < width <= 32 and places.size > 2048:  # a few long slices are faster than an index
             x = np.moveaxis(np.stack([along(x, i, slice(k, k + len(places))) for k in range(width)]), 0, -1)
         else:
             x = np.moveaxis(along(x, i, places), i + 1, -1)
-    return x
+    return _as_view(x, whole, lambda a: sliding_window_view(a, window_shape, axis)) if widths else x
 
 
 @implements(np.apply_along_axis)
