@@ -129,7 +129,7 @@ def _walk(
                 op.add_into(earlier, g, *values)
                 continue
             if op is index and batches and 16 * out.size < value.size:
-                reads.setdefault(parent, {})[node] = g
+                reads.setdefault(parent, {})[node] = g  # a full-size gradient for each would be quadratic
                 continue
             gradient = op.rules[position](g, out, *values)  # type: ignore[misc]
             if selection is not None:

@@ -7,6 +7,7 @@ reshape           the same entries in C order
 reduce            `detail` is (the name of a ufunc, the axes), and the axes are kept with length 1
 take              `source[positions]`: the position arrays, of one shape, index the leading axes
 update            a copy of `base` with `part` written or added to a region: see `Builder.update`
+empty             room for updates to fill, as in a concatenation
 ufunc, matmul     one of NumPy's own loops
 host              any Python function
 check             stops the program if its input is true
