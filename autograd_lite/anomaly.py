@@ -4,8 +4,6 @@ Many are harmless: `where` drops a branch, or softmax turns -inf into 0. So each
 and reported only once it reaches a result or a leaf's gradient.
 """
 
-from __future__ import annotations
-
 import linecache
 from collections.abc import Iterator
 from contextlib import contextmanager

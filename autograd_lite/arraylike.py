@@ -1,7 +1,5 @@
 """The operators and methods of an ndarray, each as a call to an operation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 

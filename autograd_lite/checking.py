@@ -1,7 +1,5 @@
 """Check a gradient against central differences."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The slope of a function along one entry, by central differences, with an estimate of its error."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -82,7 +80,7 @@ def slope(
     while best.error > precision * abs(best.value) and (step := step * 4) < scale:
         try:
             new = measure(function, x, weights, step)
-        except (ArithmeticError, ValueError):  # a long step left the function's domain
+        except ArithmeticError, ValueError:  # a long step left the function's domain
             break
         if not abs(new.value - best.value) <= 4 * best.error or new.error > 100 * best.error:
             break

@@ -1,7 +1,5 @@
 """The ways out of the graph: to ndarrays, Python numbers and text. None drops a gradient silently."""
 
-from __future__ import annotations
-
 from typing import Any, NoReturn
 
 import numpy as np

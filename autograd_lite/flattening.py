@@ -1,7 +1,5 @@
 """Nested parameters as one vector, and back."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

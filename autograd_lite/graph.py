@@ -1,7 +1,5 @@
 """The graph that the forward pass leaves behind, and the backward walk over it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container
 from functools import lru_cache
 from itertools import count
@@ -115,7 +113,7 @@ def _walk(
         if op.kind == "selects":
             selects = True
         if lift is not None:
-            out, values = lift(out, node), tuple(map(lift, values, node.inputs))
+            out, values = lift(out, node), tuple(map(lift, values, node.inputs, strict=False))
         position = -1
         for parent in node.inputs:
             position += 1

@@ -1,7 +1,5 @@
 """micrograd's way to add an operation: `out = Value(data, children, op)`, then `out._backward = ...`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """What is switched on for the code that is running: `no_grad`, a transform, or a `jit` recording."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import sys

@@ -1,18 +1,16 @@
 """What an operation is, and how a call to `np.*` finds one."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from numbers import Number
-from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
 # Whatever a rule may be fed: an ndarray, a number, or an Operand that stands for one.
-Array: TypeAlias = Any
-Rule: TypeAlias = Callable[..., Array]
+type Array = Any
+type Rule = Callable[..., Array]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPS: dict[str, Op] = {}  # every built-in operation, by name

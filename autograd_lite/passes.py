@@ -1,7 +1,5 @@
 """One forward run of a function, and the backward walks over it. Every transform is built on this."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """A user's own operation: any code as the forward function, and one rule per input."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

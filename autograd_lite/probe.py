@@ -1,7 +1,5 @@
 """A function under test, seen as a map from float64 arrays to one flat vector of outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any

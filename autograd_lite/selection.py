@@ -5,8 +5,6 @@ Letting every zero beat every NaN would be wrong too: `sqrt(x) ** 2` at 0 has sl
 the entries that `where` or an index selected travels back beside the gradient, and only those count.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Tensor: an array that remembers how it was computed."""
 
-from __future__ import annotations
-
 import copy
 import sys
 import weakref

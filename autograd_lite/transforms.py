@@ -1,7 +1,5 @@
 """Functions that turn a function into its derivative. They nest, and follow JAX's conventions."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Sequence

@@ -2,10 +2,10 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 # None for a leaf, or (type, keys, the structure of each child). It is hashable.
-Structure: TypeAlias = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None"
+type Structure = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None"
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:

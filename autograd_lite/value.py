@@ -1,7 +1,5 @@
 """Value: a Tensor that holds one number, with micrograd's interface."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable
 from typing import Any

@@ -5,8 +5,6 @@ shares those entries. Inside a transform, such a Tensor is marked as outdated an
 The mark is a change of class, so that reading any other Tensor costs nothing.
 """
 
-from __future__ import annotations
-
 import functools
 import sys
 import weakref

@@ -60,7 +60,7 @@ def main() -> None:
         "bytes per operation": {engine: found.bytes for engine, found in row.items()},
     }
     print(table(f"A chain of {operations:,} operations", figures))
-    if not all(map(math.isclose, *(found.results for found in row.values()))):
+    if not all(map(math.isclose, *(found.results for found in row.values()), strict=False)):
         sys.exit("The engines gave different values or gradients.")
 
 

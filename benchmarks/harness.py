@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 
-def in_own_process(function: Callable[..., Result], *args: Any) -> Result:
+def in_own_process[Result](function: Callable[..., Result], *args: Any) -> Result:
     """`function(*args)` in a fresh interpreter, so that no engine meets another's threads or caches."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args).result()
 
 
-def timed(call: Callable[[], Result]) -> tuple[Result, float]:
+def timed[Result](call: Callable[[], Result]) -> tuple[Result, float]:
     """The result of one call, and the seconds that it took."""
     start = time.perf_counter()
     return call(), time.perf_counter() - start

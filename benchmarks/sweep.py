@@ -234,7 +234,7 @@ def measure(engine: str, names: list[str]) -> dict[tuple[str, str], Measured]:
             call = partial(xp.jit(function) if engine in ("jit", "JAX") else function, x)
             try:
                 result, first = timed(lambda call=call: np.array(np.asarray(call())))
-            except (AttributeError, NotImplementedError):
+            except AttributeError, NotImplementedError:
                 if engine in PEERS:
                     raise
                 break

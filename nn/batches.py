@@ -1,20 +1,18 @@
 """Training data, served as batches `(X, y, weights)`: from arrays, or from the user's own iterable."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import repeat
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from autograd_lite.op import Array
 from autograd_lite.tensor import unwrap
 
-Batch: TypeAlias = tuple[Array, Array, Array]
+type Batch = tuple[Array, Array, Array]
 _GATHERED_BYTES = 2**19  # shuffled rows are fetched many batches at a time, but few enough to stay in cache
 _PIECE_BYTES = 2**25  # of a memory map, as float64
 

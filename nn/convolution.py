@@ -3,7 +3,7 @@
 Inside, images are laid out as (channels, height, width, rows), so that slices are long runs of memory.
 """
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from autograd_lite.ops.elementwise import keep
 from .layers import Seed, check_sizes, in_dtype, initial_weights
 from .module import Module
 
-Pair: TypeAlias = int | tuple[int, int]
+type Pair = int | tuple[int, int]
 
 
 def _pair(name: str, size: Any, least: int) -> tuple[int, int]:

@@ -6,7 +6,7 @@ Averaged over the batches of a pass, each counted by its rows, the estimates giv
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from autograd_lite import as_array
 from autograd_lite.op import Array
@@ -16,8 +16,8 @@ from .batches import Rows, Stream
 from .losses import l2_penalty, weighted_total
 from .module import Module
 
-Loss: TypeAlias = Callable[..., Array]
-Cost: TypeAlias = Callable[[Array, Array, Array], Array]  # of a batch: X, y, weights
+type Loss = Callable[..., Array]
+type Cost = Callable[[Array, Array, Array], Array]  # of a batch: X, y, weights
 
 
 def batch_cost(

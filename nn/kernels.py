@@ -1,7 +1,7 @@
 """The kernel SVM: a score that adds up a row's similarity to each of some landmarks."""
 
 from numbers import Integral
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from autograd_lite.ops.elementwise import astype
 
 from .models import SVM
 
-Kernel: TypeAlias = Literal["gaussian", "polynomial", "linear"]
+type Kernel = Literal["gaussian", "polynomial", "linear"]
 
 
 class KernelSVM(SVM):

@@ -1,10 +1,8 @@
 """The layers that networks are stacked from."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -16,8 +14,8 @@ from autograd_lite.ops.linalg import matmul
 
 from .module import Module, Parameter
 
-Layer: TypeAlias = Callable[[Array], Array]
-Seed: TypeAlias = int | np.random.Generator | None
+type Layer = Callable[[Array], Array]
+type Seed = int | np.random.Generator | None
 
 
 def check_sizes(*sizes: Any) -> None:

@@ -1,7 +1,7 @@
 """Losses. Each takes raw scores and targets, and gives the "mean", the "sum" or (with "none") every loss."""
 
 import re
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from autograd_lite.ops.reductions import mean, total
 
 from .module import Module
 
-Reduction: TypeAlias = Literal["mean", "sum", "none"]
+type Reduction = Literal["mean", "sum", "none"]
 
 
 def _reduce(losses: Array, reduction: Reduction) -> Array:

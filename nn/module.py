@@ -1,7 +1,5 @@
 """Module: a function with parameters, which it finds by looking through its own attributes."""
 
-from __future__ import annotations
-
 import reprlib
 import textwrap
 import weakref

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 from .batches import check_count
 
-Schedule: TypeAlias = Callable[[int, int], float]
+type Schedule = Callable[[int, int], float]
 
 
 def cosine_schedule(floor: float = 0.0, warmup: int = 0) -> Schedule:

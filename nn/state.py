@@ -1,7 +1,7 @@
 """Putting saved numbers back into Tensors: all are checked before any is written."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from autograd_lite import Tensor
 from autograd_lite.op import Array
 from autograd_lite.tensor import unwrap
 
-Writes: TypeAlias = list[tuple[Tensor, Array]]
+type Writes = list[tuple[Tensor, Array]]
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Array]:

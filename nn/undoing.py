@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import FunctionType, MethodType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .module import Module
 
-Undo: TypeAlias = tuple[Callable[[Any], Any], Any]  # a function that restores a state, and that state
+type Undo = tuple[Callable[[Any], Any], Any]  # a function that restores a state, and that state
 
 
 def python_state(function: Callable[..., Any]) -> list[Undo]:

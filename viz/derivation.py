@@ -1,7 +1,5 @@
 """A graph and its backward pass as plain data, which says nothing of how they will be shown."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal
 

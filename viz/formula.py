@@ -97,7 +97,7 @@ def _check_length(text: str) -> None:
         )
 
 
-def _check_values(steps: list["_Step"], values: dict[str, float]) -> None:
+def _check_values(steps: list[_Step], values: dict[str, float]) -> None:
     """Every input has a value, and every value belongs to an input."""
     inputs: dict[str, None] = {}
     defined = set()

@@ -1,7 +1,5 @@
 """Reading a rule as a formula: feed it symbols, and see what it does to them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 

@@ -1,7 +1,5 @@
 """What a recording may assume of its arguments, and how a later call is tested against that."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container
 from typing import Any, Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Each elementwise function that a loop can hold, as LLVM instructions that round exactly as NumPy does."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A small writer of LLVM's text form: values, memory and counted loops. Every number is a vector."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple

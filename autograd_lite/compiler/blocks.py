@@ -4,8 +4,6 @@ Any step can be cut along any axis. If that axis is one that it reduces, each bl
 and those are combined afterwards in a fixed order, so the answer does not depend on which thread did what.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections import Counter, deque
 from collections.abc import Iterable

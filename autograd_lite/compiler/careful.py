@@ -3,8 +3,6 @@
 An input may be strided, and a Tensor's array may be shared with a graph or with the user.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import chain, repeat
@@ -107,7 +105,7 @@ class Careful:
                 replaced.append(slot)
         take = arrays.__getitem__  # only later, as the native code counts the references to each array
         return chain(
-            map(setattr, owners, fields, map(take, replaced)),
+            map(setattr, owners, fields, map(take, replaced), strict=False),
             map(setitem, shared, repeat(...), map(take, copied)),
         )
 
@@ -126,4 +124,4 @@ def _make_readable(arrays: list[Array], places: list[Place], shared: list[Array]
 
 
 _REFUSED = -1
-_UNSHARED = 4  # references: the holder's, the list's, a variable's and getrefcount's own
+_UNSHARED = 3  # references: the holder's, the list's and a variable's

@@ -1,7 +1,5 @@
 """Whether a setting, a container, an array or a random generator is as it was."""
 
-from __future__ import annotations
-
 import operator
 import random
 from typing import Any
@@ -28,7 +26,7 @@ def same(a: Any, b: Any) -> bool:
 
 def all_same(items: Any, before: Any) -> bool:
     return len(items) == len(before) and (
-        all(map(operator.is_, items, before)) or all(map(same, items, before))
+        all(map(operator.is_, items, before, strict=False)) or all(map(same, items, before, strict=False))
     )
 
 

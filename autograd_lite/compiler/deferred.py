@@ -3,8 +3,6 @@
 Inference never does, so it costs one native call. `backward()` gets the very nodes that eager code makes.
 """
 
-from __future__ import annotations
-
 import weakref
 from bisect import bisect_right
 from typing import Any

@@ -1,7 +1,5 @@
 """Printing, logging, files and clocks: what a recording would do once, and compiled code never again."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import sys

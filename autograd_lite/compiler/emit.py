@@ -1,7 +1,5 @@
 """Kernels: each step as a function of machine code, with its shapes and strides built in."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -283,7 +281,7 @@ def _matmul(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
     (a_m, _, a_k), (_, b_n, b_k), (out_m, out_n, _) = (strides[-3:] for strides in kernel.strides)
 
     def one(pointers: list[str]) -> None:
-        matrices = map(Matrix, pointers, (a_m, b_k, out_m), (a_k, b_n, out_n))
+        matrices = map(Matrix, pointers, (a_m, b_k, out_m), (a_k, b_n, out_n), strict=False)
         products.multiply(code, kernel.detail, kernel.shape[-3:], kernel.dtypes[0], *matrices)
 
     for_each(code, kernel, pointers, len(kernel.shape) - 3, one)

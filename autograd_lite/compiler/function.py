@@ -1,7 +1,5 @@
 """`jit` itself: find the recording that fits a call, or make one."""
 
-from __future__ import annotations
-
 import functools
 import os
 import sys
@@ -11,7 +9,7 @@ import warnings
 import weakref
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from .. import tree
 from ..modes import MODE, PLAIN
@@ -29,7 +27,7 @@ _RECENT = 4  # variants that are tried directly, before the arguments are taken 
 _LONGEST_REST = 256  # eager calls between two tries, while no recording is ever used twice
 
 
-class Compiled(Generic[P, R]):
+class Compiled[**P, R]:
     """A function under `jit`."""
 
     def __init__(self, function: Callable[P, R]) -> None:
@@ -181,7 +179,7 @@ class Compiled(Generic[P, R]):
         return name if found is self else (Compiled, (self.function,))
 
 
-def jit(function: Callable[P, R]) -> Compiled[P, R]:
+def jit[**P, R](function: Callable[P, R]) -> Compiled[P, R]:
     """Compile `function`, such as a whole training step, to machine code. The results stay the same.
 
     It is recorded again whenever shapes, or anything else that it can reach, have changed. What cannot be

@@ -1,7 +1,5 @@
 """Fusion: decide which expressions get memory, and compute the rest inside the loops that use them."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from . import loops, products

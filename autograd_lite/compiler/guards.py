@@ -3,8 +3,6 @@
 A recording is only right while these hold. They are Python expressions, so one function can test them all.
 """
 
-from __future__ import annotations
-
 import contextvars
 import copy
 import dis
@@ -318,7 +316,7 @@ def first_failure(guards: list[Guard], names: dict[str, Any], leaves: Any) -> st
         try:
             if not eval(test, names, {"leaves": leaves}):
                 return path
-        except (LookupError, AttributeError, ValueError):
+        except LookupError, AttributeError, ValueError:
             return path
     return None
 

@@ -13,8 +13,6 @@ host              any Python function
 check             stops the program if its input is true
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A compiled program as text, for `Compiled.kernels()`."""
 
-from __future__ import annotations
-
 from .program import Program
 from .steps import Access, Buffer, Step
 

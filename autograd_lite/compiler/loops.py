@@ -1,7 +1,5 @@
 """Loop order: which axis goes in the vector registers, and how results are laid out to suit."""
 
-from __future__ import annotations
-
 from . import native
 from .ir import DType, Shape
 from .steps import Access, Step

@@ -1,7 +1,5 @@
 """Lowering: each recorded operation becomes expressions. One with no native form stays a call to Python."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable
@@ -65,7 +63,7 @@ class Lowering(Builder):
                     return LOWERINGS[op](self, out, *arguments)
                 if (function := _ufunc_of(op)) is not None:
                     return _ufunc(function, self, out, *arguments)
-        except (NotNative, OverflowError):
+        except NotNative, OverflowError:
             pass
         call = self.unique(
             "host", HostCall(op, arguments), tuple(map(self.expr, variables)), out.shape, out.dtype

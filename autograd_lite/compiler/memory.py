@@ -1,7 +1,5 @@
 """Memory: drop needless copies, update state in place, and let temporaries share space."""
 
-from __future__ import annotations
-
 import bisect
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The machine: LLVM turns text into code for this processor, and NumPy lends its inner loops."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import os

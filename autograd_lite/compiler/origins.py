@@ -1,7 +1,5 @@
 """Whose an object is (a library's, ours or the user's), and what lies inside it."""
 
-from __future__ import annotations
-
 import functools
 import sys
 import types

@@ -8,8 +8,6 @@ With the shapes built in, a tile of the result stays in registers and nothing ha
     "blas"      NumPy's own loop, which is best for large products
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import product
@@ -210,7 +208,7 @@ class _Tiles:
                 self.load(here, r, 0, 1, columns) if r < rows else self.zero for r in range(self.lanes)
             ]
             for _ in range(self.lanes.bit_length() - 1):
-                evens, odds = zip(*map(self._unzip, vectors[::2], vectors[1::2]))
+                evens, odds = zip(*map(self._unzip, vectors[::2], vectors[1::2], strict=False))
                 vectors = [*evens, *odds]
             for c in range(columns):
                 self.store(vectors[c], there.T, c, 0, rows)

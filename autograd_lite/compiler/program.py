@@ -1,7 +1,5 @@
 """A program: steps as a table of native calls, with the memory that they work in."""
 
-from __future__ import annotations
-
 import functools
 import threading
 import weakref

@@ -4,8 +4,6 @@ Tensors and gradients that are older than the recording are its hidden inputs, a
 outputs. Those writes are only noted here, so a recording changes nothing, even if it fails.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import zlib

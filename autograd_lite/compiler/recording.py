@@ -1,7 +1,5 @@
 """One recorded call: run the function on stand-ins, and make sure that it could be repeated faithfully."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -39,7 +37,7 @@ class Recording:
         handed = tree.unflatten(key.structure, self.stand_ins)
         try:
             self._run(function, *handed)
-        except (TypeError, ValueError, IndexError):  # NumPy may have reworded the JitError
+        except TypeError, ValueError, IndexError:  # NumPy may have reworded the JitError
             floats = {var: i for i, var in self.arguments.items() if roles[i] == "float"}
             needed = self.recorder.needed
             if needed and (sources := self.recorder.sources_of(needed)) <= floats.keys():

@@ -1,7 +1,5 @@
 """The way out of a compiled call: code that turns the program's arrays into what the eager call returns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NoReturn
 

@@ -1,7 +1,5 @@
 """Steps: what the compiled program does, one after another, to buffers of memory."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The stand-in for an array while `jit` records: it computes as usual, and notes each operation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 

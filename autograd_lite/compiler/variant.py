@@ -3,8 +3,6 @@
 The way in is generated Python, since a call must cost no more than a few microseconds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

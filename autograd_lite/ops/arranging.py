@@ -146,7 +146,7 @@ def _pad(array: Array, pad_width: Any, mode: str = "constant", *, constant_value
             continue
         if mode == "constant":
             shapes = [(*array.shape[:axis], width, *array.shape[axis + 1 :]) for width in widths]
-            before, after = map(np.broadcast_to, values[axis], shapes)
+            before, after = map(np.broadcast_to, values[axis], shapes, strict=False)
             array = concatenate([before, array, after], axis)
         else:
             array = along(array, axis, np.pad(np.arange(array.shape[axis]), widths, mode))  # type: ignore[call-overload]

@@ -49,7 +49,7 @@ class Table(NamedTuple):
         lines = self._lines()
         widths = [max(map(len, column)) for column in zip(*lines)]
         forms = [f"{'<' if is_text else '>'}{width}" for is_text, width in zip(self._is_text(), widths)]
-        rows = ["  ".join(map(format, line, forms)).rstrip() for line in lines]
+        rows = ["  ".join(map(format, line, forms, strict=False)).rstrip() for line in lines]
         return "\n".join(filter(None, [self.caption, *rows, self._rest()]))
 
     def _repr_html_(self) -> str:

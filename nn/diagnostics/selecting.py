@@ -1,7 +1,5 @@
 """Choosing settings by the validation part."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any

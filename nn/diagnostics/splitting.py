@@ -1,7 +1,5 @@
 """Three parts of the data: one to train on, one to choose settings by, and one to test the choice once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -128,7 +126,7 @@ def _row_keys(X: Any) -> Array:
     """A hash of each row."""
     if sparse.issparse(X):
         X = X.sorted_indices()
-        spans = map(slice, X.indptr[:-1], X.indptr[1:])
+        spans = map(slice, X.indptr[:-1], X.indptr[1:], strict=False)
         return np.array([hash((X.indices[span].tobytes(), tuple(X.data[span]))) for span in spans])
     rows = np.asarray(X).reshape(X.shape[0], -1)
     if rows.dtype.kind in "biuf":  # adding 0.0 makes 1 and 1.0 alike, and 0.0 and -0.0

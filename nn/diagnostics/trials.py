@@ -1,13 +1,11 @@
 """Fitting a copy of an estimator and measuring it, many times over, on as many workers as joblib has."""
 
-from __future__ import annotations
-
 import threading
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -22,7 +20,7 @@ from ..module import Module
 from .splitting import Part, Split
 
 # (targets, predictions) -> a loss for each row, or just their mean. Lower is better.
-ErrorFunction: TypeAlias = Callable[[Array, Array], Any]
+type ErrorFunction = Callable[[Array, Array], Any]
 
 
 def check_inputs(estimator: Any, data: Split) -> None:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from autograd_lite.op import Array
 
 from ..losses import cross_entropy, logistic_loss
 
-Outcome: TypeAlias = Literal["converged", "separable", "unfinished"]
+type Outcome = Literal["converged", "separable", "unfinished"]
 
 TOLERANCE = 1e-10  # the share of the cost that a further step may still promise to save
 SMALL = 300  # up to this many parameters, the Hessian is written out
