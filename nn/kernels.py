@@ -12,6 +12,7 @@ from autograd_lite.ops.elementwise import astype
 from .models import SVM
 
 type Kernel = Literal["gaussian", "polynomial", "linear"]
+KERNELS = get_args(Kernel.__value__)
 
 
 class KernelSVM(SVM):
@@ -43,8 +44,8 @@ class KernelSVM(SVM):
             raise ValueError(
                 f"Give one landmark a row, such as X itself. These have shape {landmarks.shape}."
             )
-        if kernel not in get_args(Kernel):
-            raise ValueError(f"No kernel is called {kernel!r}. Use one of {get_args(Kernel)}.")
+        if kernel not in KERNELS:
+            raise ValueError(f"No kernel is called {kernel!r}. Use one of {KERNELS}.")
         if not (sigma > 0 and coef0 >= 0 and isinstance(degree, Integral) and degree > 0):
             raise ValueError(
                 "A kernel needs sigma above 0, coef0 of 0 or more, and a whole degree of 1 or more, "

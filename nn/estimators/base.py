@@ -1,26 +1,22 @@
 """What the estimators share: checking input, weighing rows, standardising, and reading `model_`'s scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import gen_batches
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import check_array, gen_batches
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autograd_lite import no_grad, sigmoid, softmax
 from autograd_lite.op import Array, refuse_text_columns
 
 from ..layers import Linear
+from .settings import check_settings
 
-COUNT = Interval(Integral, 1, None, closed="left")
-POSITIVE = Interval(Real, 0, None, closed="neither")
-NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 ROWS_AT_ONCE = 4096  # when predicting, so that memory does not grow with rows times a layer's width
 
 
@@ -46,7 +42,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     """The base of the estimators. A subclass takes `standardize` and writes `_fit`."""
 
     standardize: bool
-    _parameter_constraints: dict[str, list[Any]] = {"standardize": ["boolean"]}
 
     def _fit(self, X: Array, y: Array, weights: Array) -> tuple[Any, float]:
         """A trained model and its cost, from float64 `features`, targets and positive weights.
@@ -69,7 +64,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train a new `model_`. A row of weight k counts as k rows. A fit that fails changes nothing."""
         with self._all_or_nothing():
-            self._validate_params()
+            check_settings(self)
             refuse_text_columns(X)
             X, y, weights = self._rows(X, y, sample_weight)
             X = self._expand(X)
@@ -120,7 +115,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 def _weights(sample_weight: Any, X: Array) -> Array:
-    return _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if sample_weight is None or np.isscalar(sample_weight):
+        sample_weight = np.full(len(X), 1.0 if sample_weight is None else sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+    )
+    if weights.shape != (len(X),):
+        raise ValueError(f"sample_weight needs one number a row, shape {(len(X),)}, not {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight cannot be negative, but holds {weights.min()}.")
+    return weights
 
 
 def _without_weightless(X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -134,18 +138,14 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     """Takes `class_weight` too. `model_` gives a score for each class, or for two classes just one."""
 
     class_weight: Any
-    _parameter_constraints = {
-        **Estimator._parameter_constraints,
-        "class_weight": [dict, StrOptions({"balanced"}), None],
-    }
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         weights = _weights(sample_weight, X)
-        if isinstance(self.class_weight, dict):
+        if isinstance(self.class_weight, Mapping):
             classes, labels = np.unique(y, return_inverse=True)
-            factors = compute_class_weight(self.class_weight, classes=classes, y=y)
+            factors = compute_class_weight(dict(self.class_weight), classes=classes, y=y)
             if not np.all((factors >= 0) & (factors < np.inf)):
                 raise ValueError(f"class_weight must be finite and 0 or more, but got {self.class_weight}.")
             weights = weights * factors[labels]

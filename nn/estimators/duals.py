@@ -14,7 +14,7 @@ from scipy import linalg
 from autograd_lite import Tensor, jit
 from autograd_lite.op import Array
 
-Solve = Callable[[Array, float], tuple[Array, float]]
+type Solve = Callable[[Array, float], tuple[Array, float]]
 _ROUNDING = 1e-11  # a relative gap that float64 cannot reliably improve on
 
 

@@ -13,23 +13,24 @@ from autograd_lite.op import Array
 
 from ..layers import Linear
 from ..models import LogisticRegression
-from .base import COUNT, NOT_NEGATIVE, LinearCoefficients, ProbabilisticClassifier, Regressor
+from .base import LinearCoefficients, ProbabilisticClassifier, Regressor
 from .newton import LogisticProblem
 from .whitening import whiten
 
 MAX_DEGREE, MAX_MONOMIALS, MAX_ENTRIES = 100, 10_000, 100_000_000
 
-ADVICE = {
-    "separable": "The classes can be separated, wholly or in part, so at lam=0 the weights would grow "
-    "without end. Training stopped after {} steps. Set lam above 0.",
-    "unfinished": "The optimum was not reached in {} steps. Raise max_iter or lam.",
-}
+ADVICE = frozendict(
+    {
+        "separable": "The classes can be separated, wholly or in part, so at lam=0 the weights would grow "
+        "without end. Training stopped after {} steps. Set lam above 0.",
+        "unfinished": "The optimum was not reached in {} steps. Raise max_iter or lam.",
+    }
+)
 
 
 class _Polynomial(LinearCoefficients):
     lam: float
     degree: int
-    _parameter_constraints = {"lam": [NOT_NEGATIVE], "degree": [COUNT]}
 
     def _expand(self, X: Array) -> Array:
         if self.degree == 1:
@@ -60,8 +61,6 @@ class LinearRegressor(Regressor, _Polynomial):
     With `degree` above 1, the features are all monomials up to that degree, in PolynomialFeatures' order.
     """
 
-    _parameter_constraints = Regressor._parameter_constraints | _Polynomial._parameter_constraints
-
     def __init__(self, lam: float = 0.0, degree: int = 1, *, standardize: bool = True) -> None:
         self.lam, self.degree, self.standardize = lam, degree, standardize
 
@@ -88,12 +87,6 @@ class LogisticClassifier(ProbabilisticClassifier, _Polynomial):
     The cost is the mean cross-entropy plus lam / (2m) |w|². `degree` is as in LinearRegressor.
     If the optimum is not reached, `converged_` is False and a ConvergenceWarning says why.
     """
-
-    _parameter_constraints = {
-        **ProbabilisticClassifier._parameter_constraints,
-        **_Polynomial._parameter_constraints,
-        "max_iter": [COUNT],
-    }
 
     def __init__(
         self,

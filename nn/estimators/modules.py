@@ -20,11 +20,6 @@ from .networks import Trained
 class _OwnModule(Trained):
     module: Any
     loss: Loss | None
-    _parameter_constraints = {
-        **Trained._parameter_constraints,
-        "module": [callable],
-        "loss": [callable, None],
-    }
 
     def _new_model(self, X: Array, outputs: int, rng: np.random.Generator) -> tuple[Module, tuple[int, ...]]:
         """A model that shares nothing with the user's, and the shape of its scores for one row."""
@@ -85,10 +80,6 @@ class ModuleClassifier(ProbabilisticClassifier, _OwnModule):
     `predict_proba` reads the scores as log-odds.
     """
 
-    _parameter_constraints = (
-        ProbabilisticClassifier._parameter_constraints | _OwnModule._parameter_constraints
-    )
-
     def __init__(
         self,
         module: Any,
@@ -128,8 +119,6 @@ class ModuleRegressor(Regressor, _OwnModule):
     `loss(scores, targets)` gets the targets in their own units, shaped like the scores. It defaults to half
     the squared error.
     """
-
-    _parameter_constraints = _OwnModule._parameter_constraints
 
     def __init__(
         self,

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from autograd_lite.op import Array
 from ..models import MLP
 from ..module import Module
 from ..training import fit
-from .base import COUNT, NOT_NEGATIVE, POSITIVE, Estimator, ProbabilisticClassifier, Regressor, mean_and_scale
+from .base import Estimator, ProbabilisticClassifier, Regressor, mean_and_scale
 
 
 class Trained(Estimator):
@@ -25,14 +24,6 @@ class Trained(Estimator):
     lr: float
     lam: float
     random_state: Any
-    _parameter_constraints = {
-        **Estimator._parameter_constraints,
-        "epochs": [COUNT],
-        "batch_size": [COUNT, None],
-        "lr": [POSITIVE],
-        "lam": [NOT_NEGATIVE],
-        "random_state": ["random_state"],
-    }
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
@@ -58,11 +49,6 @@ class Trained(Estimator):
 class _Network(Trained):
     hidden: int | Sequence[int]
     activation: Any
-    _parameter_constraints = {
-        **Trained._parameter_constraints,
-        "hidden": [Integral, "array-like"],
-        "activation": [str, callable],
-    }
 
     def _network(self, X: Array, y: Array, weights: Array, outputs: int, output: Any) -> tuple[MLP, float]:
         """Trained in float32 for speed, and kept in float64, so that no score depends on its batch."""
@@ -82,8 +68,6 @@ class MLPClassifier(ProbabilisticClassifier, _Network):
 
     The cost is the mean cross-entropy, plus lam / (2m) times the squared weights.
     """
-
-    _parameter_constraints = ProbabilisticClassifier._parameter_constraints | _Network._parameter_constraints
 
     def __init__(
         self,
@@ -112,8 +96,6 @@ class MLPRegressor(Regressor, _Network):
     `model_` and `cost_` are of the standardised targets, `(y - target_mean_) / target_scale_`, so that `lr`
     and `lam` suit targets of any scale. `predict` gives the units of y.
     """
-
-    _parameter_constraints = _Network._parameter_constraints
 
     def __init__(
         self,

@@ -1,19 +1,17 @@
 """The SVM as an estimator: solve its dual, and put the solution into an `SVM` or `KernelSVM` layer."""
 
 import warnings
-from numbers import Integral
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, gen_batches
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from autograd_lite.op import Array
 
 from ..kernels import Kernel, KernelSVM
 from ..models import SVM
-from .base import NOT_NEGATIVE, POSITIVE, Classifier, LinearCoefficients
+from .base import Classifier, LinearCoefficients
 from .duals import Features, Gram, Solution, by_bundles, by_newton, by_pairs
 
 LARGEST_MATRIX = 10_000  # rows and columns, which take 800 MB
@@ -31,16 +29,6 @@ class SVMClassifier(LinearCoefficients, Classifier):
     cost. `support_` numbers the rows that hold the solution, `support_vectors_` are those rows, and
     `dual_coef_` their weights. `margin_` is 1 / |w|, among the standardised features.
     """
-
-    _parameter_constraints = {
-        **Classifier._parameter_constraints,
-        **{name: [POSITIVE] for name in ("C", "tol")},
-        **{name: [Interval(Integral, 1, None, closed="left")] for name in ("degree", "landmarks")},
-        "kernel": [StrOptions(set(get_args(Kernel)))],
-        "sigma": [POSITIVE, None],
-        "coef0": [NOT_NEGATIVE],
-        "random_state": ["random_state"],
-    }
 
     def __init__(
         self,
