@@ -1,7 +1,6 @@
 """Layers, losses, optimisers and ready-made models, all trained by `backward()`."""
 
-import importlib
-from types import ModuleType
+from typing import Never
 
 from .checkpoints import load, save
 from .convolution import AvgPool2d, Conv2d, MaxPool2d
@@ -18,6 +17,10 @@ from .objectives import Objective, objective
 from .optimizers import SGD, Adam, AdamW, Optimizer, clip_grad_norm
 from .schedules import cosine_schedule, step_schedule
 from .training import DivergenceError, fit
+
+# These load scikit-learn, which is optional and slow to import.
+lazy from . import diagnostics as diagnostics
+lazy from . import estimators as estimators
 
 __all__ = [
     "GELU",
@@ -62,20 +65,24 @@ __all__ = [
     "step_schedule",
 ]
 # What PyTorch's users reach for, and how it is written here.
-_SPELLINGS = {
-    "CrossEntropyLoss": "the function nn.cross_entropy(scores, labels)",
-    "BCEWithLogitsLoss": "the function nn.logistic_loss(scores, targets)",
-    "MSELoss": "the function nn.mse_loss(scores, targets)",
-    "Softmax": "the function al.softmax, which Sequential takes as a layer",
-    "ModuleList": "a plain list: a Module finds the layers in it",
-    "ModuleDict": "a plain dict: a Module finds the layers in it",
-    "functional": "al.relu, al.softmax, np.tanh, nn.cross_entropy and the like",
-}
+_SPELLINGS = frozendict(
+    {
+        "CrossEntropyLoss": "the function nn.cross_entropy(scores, labels)",
+        "BCEWithLogitsLoss": "the function nn.logistic_loss(scores, targets)",
+        "MSELoss": "the function nn.mse_loss(scores, targets)",
+        "Softmax": "the function al.softmax, which Sequential takes as a layer",
+        "ModuleList": "a plain list: a Module finds the layers in it",
+        "ModuleDict": "a plain dict: a Module finds the layers in it",
+        "functional": "al.relu, al.softmax, np.tanh, nn.cross_entropy and the like",
+    }
+)
 
 
-def __getattr__(name: str) -> ModuleType:
-    """Load `estimators` or `diagnostics`, and with them scikit-learn, on first use."""
-    if name in ("estimators", "diagnostics"):
-        return importlib.import_module(f".{name}", __name__)
+def __dir__() -> list[str]:
+    """Without the lazy names, as `help` would load them, and fail if scikit-learn is missing."""
+    return [name for name in globals() if name not in ("diagnostics", "estimators")]
+
+
+def __getattr__(name: str) -> Never:
     advice = f". Use {_SPELLINGS[name]}." if name in _SPELLINGS else ""
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice}")

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, Literal
 
+lazy from matplotlib import pyplot
+lazy from tqdm import tqdm
+
 _LONG_RUN, _REDRAW = 2.0, 0.1  # seconds
 
 
@@ -43,14 +46,14 @@ class History:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the losses against the epoch, on `ax` or in a new figure. Returns the matplotlib Axes."""
-        try:
-            from matplotlib import pyplot
-        except ImportError as error:
-            raise ImportError(
-                'Plots need matplotlib. In a clone of autograd-lite: pip install ".[learn]"'
-            ) from error
         if ax is None:
-            ax = pyplot.subplots(figsize=(6, 4), layout="constrained")[1]
+            try:
+                subplots = pyplot.subplots
+            except ImportError as error:
+                raise ImportError(
+                    'Plots need matplotlib. In a clone of autograd-lite: pip install ".[learn]"'
+                ) from error
+            ax = subplots(figsize=(6, 4), layout="constrained")[1]
         for name, losses in self._curves().items():
             ax.plot(range(1, len(losses) + 1), losses, label=name, marker="." if len(losses) < 30 else None)
         if self.best_epoch is not None:
@@ -76,8 +79,6 @@ class Progress:
     def show(self, batch: int = 0) -> None:
         """Draw the epochs done, the latest losses, and the batch that the current epoch has reached."""
         if self._bar is None:
-            from tqdm import tqdm
-
             self._bar = tqdm(total=self.epochs, initial=len(self.history), unit="epoch")
         shown = {name: f"{losses[-1]:.4g}" for name, losses in self.history._curves().items()}
         self._bar.n = len(self.history)

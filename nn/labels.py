@@ -9,7 +9,7 @@ from autograd_lite.op import Array, Operand
 
 from .module import Module
 
-Classes = tuple[str, ...] | None
+type Classes = tuple[str, ...] | None
 
 
 def classes_in(y: Any) -> Classes:

@@ -23,9 +23,9 @@ from .losses import (
 )
 from .module import Module
 
-ACTIVATIONS: dict[str, type[Module]] = {"relu": ReLU, "tanh": Tanh, "sigmoid": Sigmoid, "gelu": GELU}
+ACTIVATIONS: frozendict[str, type[Module]] = frozendict(relu=ReLU, tanh=Tanh, sigmoid=Sigmoid, gelu=GELU)
 # A hidden layer's weights start with variance gain / n_in, which makes up for what its activation takes away.
-_GAINS: dict[Any, float] = {Tanh: 1.0, np.tanh: 1.0, Sigmoid: 4.0, sigmoid: 4.0}
+_GAINS: frozendict[Any, float] = frozendict({Tanh: 1.0, np.tanh: 1.0, Sigmoid: 4.0, sigmoid: 4.0})
 _RECTIFIER_GAIN = 2.0  # ReLU and its relatives drop half of the signal
 
 

@@ -1,6 +1,7 @@
 """What scikit-learn, and its users, expect of every estimator."""
 
 import pickle
+import re
 import subprocess
 import sys
 
@@ -84,6 +85,66 @@ def test_a_failed_fit_changes_nothing():
     assert np.array_equal(fitted.predict_proba(X), before)
 
 
-def test_the_missing_extra_is_named():
-    code = "import sys; sys.modules['sklearn'] = None; from autograd_lite import nn; nn.estimators"
-    assert ".[learn]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+@pytest.mark.parametrize(
+    ("estimator", "settings"),
+    [
+        (
+            est.LinearRegressor(),
+            {"lam": [-1, np.nan, np.inf, "1"], "degree": [0, 1.5], "standardize": ["no"]},
+        ),
+        (est.LogisticClassifier(), {"max_iter": [0, None], "class_weight": ["even", [1, 2], np.ones(3)]}),
+        (
+            est.MLPClassifier(),
+            {"hidden": [0, "ab", (4, 0), [[1], 2], 2.5, None], "activation": [1], "lr": [0]},
+        ),
+        (est.MLPRegressor(), {"epochs": [0], "batch_size": [0, 0.5], "random_state": [-1, "a"]}),
+        (est.ModuleRegressor(nn.Linear), {"module": [None], "loss": ["mse"]}),
+        (est.SVMClassifier(), {"C": [0], "kernel": ["rbf"], "sigma": [0], "coef0": [-1], "tol": [0]}),
+    ],
+)
+def test_a_bad_setting_is_named(estimator, settings):
+    for setting, values in settings.items():
+        for value in values:
+            with pytest.raises(ValueError, match=f"{name(estimator)}'s {setting} must be"):
+                clone(estimator).set_params(**{setting: value}).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "weights", [-np.ones(150), np.ones(3), np.ones((150, 1)), np.nan, np.full(150, np.inf)]
+)
+def test_bad_weights_are_named(weights):
+    with pytest.raises(ValueError, match="sample_weight"):
+        est.LinearRegressor().fit(X, y, weights)
+
+
+def test_settings_may_be_numpy_values_or_frozen():
+    est.MLPClassifier(np.array([3, 2]), np.int64(1), lr=np.float32(0.1), class_weight=frozendict({1: 3})).fit(
+        X, y
+    )
+
+
+def run(code, imports):
+    command = [sys.executable, "-W", "error", "-X", f"lazy_imports={imports}", "-c", f"import sys; {code}"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("imports", ["normal", "all"])
+@pytest.mark.parametrize(
+    ("missing", "use"),
+    [("sklearn", "nn.estimators"), ("matplotlib", "nn.diagnostics"), ("matplotlib", "nn.History().plot()")],
+)
+def test_the_missing_extra_is_named(missing, use, imports):
+    code = f"sys.modules[{missing!r}] = None; from autograd_lite import nn; {use}"
+    assert re.search(r"^\w+Error: .*\[learn\]", run(code, imports).stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize("imports", ["normal", "all"])
+def test_the_extra_is_loaded_only_when_used(imports):
+    done = run(
+        "import pydoc; import autograd_lite.nn as nn; pydoc.render_doc(nn);"
+        "nn.fit(nn.MLP([1, 2]), [[0.0], [1.0]], [0, 1], epochs=2);"
+        "assert not {'sklearn', 'scipy', 'matplotlib'} & sys.modules.keys();"
+        "nn.estimators.LinearRegressor().fit([[0], [1]], [0, 1]); nn.diagnostics.split",
+        imports,
+    )
+    assert done.returncode == 0, done.stderr
