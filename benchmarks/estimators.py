@@ -48,7 +48,7 @@ def networks(data: Data, hidden: int, epochs: int) -> tuple[Data, Any, Any]:
 
 def logistic(data: Data) -> tuple[Data, Any, Any]:
     ours = estimators.LogisticClassifier(1.0, standardize=False)
-    return data, ours, linear_model.LogisticRegression(C=1.0, max_iter=10_000)
+    return data, ours, linear_model.LogisticRegression(alpha=1.0, max_iter=10_000)
 
 
 def gaussian(data: Data) -> tuple[Data, Any, Any]:
@@ -96,7 +96,7 @@ def loosest_tolerance(data: Data, ours: Any, theirs: Any) -> float:
     optimum = clone(ours).fit(data.X, data.y).cost_
     for tol in 1e-4 * 0.5 ** np.arange(20):
         fitted = clone(theirs).set_params(tol=tol).fit(data.X, data.y)
-        penalty = np.sum(fitted.coef_**2) / (2 * fitted.C * len(data.X))
+        penalty = fitted.alpha * np.sum(fitted.coef_**2) / (2 * len(data.X))
         if log_loss(data.y, fitted.predict_proba(data.X)) + penalty <= optimum * (1 + SAME_COST):
             return float(tol)
     raise RuntimeError("scikit-learn did not reach the same cost.")

@@ -60,7 +60,7 @@ def draw_errors(ax: Axes, places: Any, trials: Sequence[Trial], measure: str) ->
     # One wild fit must not flatten the rest.
     highest = np.nanmax([train, validation + spread])
     top = min(highest, 20 * np.nanmedian(np.maximum(train, validation))) or highest or 1
-    ax.set_ylim(min(0, np.nanmin([train, validation])), 1.08 * top)
+    ax.set_ylim(min(0.0, float(np.nanmin([train, validation]))), 1.08 * top)
     ax.set_ylabel(measure)
     ax.legend(frameon=False)
 

@@ -24,7 +24,7 @@ _BEST_FEATURES = (2, 6)
 def _references(data: Split, classification: bool) -> dict[str, Any]:
     rows, scaler = len(data.train), StandardScaler(with_mean=not sparse.issparse(data.train.X))
     ridge = RidgeCV(np.logspace(-6, 3, 10))
-    linear = LogisticRegression(C=30, max_iter=300) if classification else ridge
+    linear = LogisticRegression(alpha=1 / 30, max_iter=300) if classification else ridge
     forest = (ExtraTreesClassifier if classification else ExtraTreesRegressor)(
         40, min_samples_leaf=2, max_features=0.5, bootstrap=True, max_samples=min(rows, _MOST_ROWS_A_TREE)
     )

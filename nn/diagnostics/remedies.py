@@ -2,26 +2,27 @@
 
 import inspect
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 
 _MOST_MONOMIALS = 2000  # a higher degree is not proposed beyond this many columns
 # The factor that makes a model more flexible. Dividing by it makes the model simpler.
-_SCALED = {"lam": 0.1, "alpha": 0.1, "l2_regularization": 0.1, "C": 10.0, "sigma": 1 / 3, "gamma": 10.0}
-_COUNTED = {"max_depth": 3.0, "max_leaf_nodes": 3.0, "n_neighbors": 0.2, "min_samples_leaf": 0.1}
+_SCALED = frozendict(lam=0.1, alpha=0.1, l2_regularization=0.1, C=10.0, sigma=1 / 3, gamma=10.0)
+_COUNTED = frozendict(max_depth=3.0, max_leaf_nodes=3.0, n_neighbors=0.2, min_samples_leaf=0.1)
 _LAYERS = ("hidden", "hidden_layer_sizes")
-_KERNEL_OF = {"sigma": ("gaussian",), "gamma": ("rbf",), "degree": ("poly", "polynomial")}
+_KERNEL_OF = frozendict(sigma=("gaussian",), gamma=("rbf",), degree=("poly", "polynomial"))
 
 
 class Remedy(NamedTuple):
     """One thing to try. `estimator.set_params(**settings)` applies it, if it is a change of settings."""
 
     advice: str
-    settings: dict[str, Any] = {}
+    settings: Mapping[str, Any] = frozendict()
     validation_error: float | None = None  # measured with those settings
 
     def __str__(self) -> str:
@@ -52,10 +53,26 @@ def changes_of_flexibility(model: Any, more: bool) -> list[Remedy]:
     """Settings of a fitted model that make it more flexible, or less."""
     why, changes = "a more flexible model" if more else "a simpler model", []
     for path, owner, name, old in _settings(model):
-        for new in _other_values(owner, name, old, more):
-            if new != old:
-                changes.append(_change(path, old, new, why))
+        if name in ("alpha", "C") and _has_C(owner):
+            changes += _from_C_to_alpha(path, owner, more, why) if name == "C" else []
+        else:
+            others = _other_values(owner, name, old, more)
+            changes += [_change(path, old, new, why) for new in others if new != old]
     return changes
+
+
+def _has_C(owner: Any) -> bool:
+    return isinstance(owner, LogisticRegression) and isinstance(getattr(owner, "C", None), Real)
+
+
+def _from_C_to_alpha(path: str, owner: Any, more: bool, why: str) -> list[Remedy]:
+    """scikit-learn deprecates C for alpha = 1 / C, and refuses a model that has both."""
+    alpha, old, unset = path.removesuffix("C") + "alpha", 1 / owner.C, LogisticRegression().C
+    values = [float(f"{new:.3g}") for new in _other_values(owner, "alpha", old, more) if new != old]
+    return [
+        Remedy(f"Set {alpha}={new!r} in place of {path}={owner.C!r}: {why}.", {alpha: new, path: unset})
+        for new in values
+    ]
 
 
 def _other_values(owner: Any, name: str, value: Any, more: bool) -> list[Any]:

@@ -1,6 +1,5 @@
 """All the diagnostics on one HTML page that needs no other file, the verdict first."""
 
-import html
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -11,6 +10,7 @@ from sklearn.base import clone
 
 from .comparing import Comparison
 from .curves import LearningCurve
+from .markup import render
 from .mistakes import ErrorAnalysis, error_analysis, fitted
 from .results import Result
 from .selecting import Selection, select
@@ -42,15 +42,15 @@ class Report:
 
     def html(self) -> str:
         """The whole page."""
-        title, style = html.escape(self.title), Path(__file__).with_name("report.css").read_text("utf-8")
-        links = [f'<a href="#part-{i}">{html.escape(x.title)}</a>' for i, x in enumerate(self.results)]
-        parts = [f'<div id="part-{i}">{x._repr_html_()}</div>' for i, x in enumerate(self.results)]
-        return (
-            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            f"<title>{title}</title><style>{style}</style></head><body><main>"
-            f"<header><h1>{title}</h1><p>{html.escape(self._subject)}</p><nav>{''.join(links)}</nav></header>"
-            f"{''.join(parts)}</main></body></html>\n"
+        style = Path(__file__).with_name("report.css").read_text("utf-8")
+        links = [t'<a href="#part-{i}">{x.title}</a>' for i, x in enumerate(self.results)]
+        parts = [t'<div id="part-{i}">{x._repr_html_():raw}</div>' for i, x in enumerate(self.results)]
+        return render(
+            t'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+            t'<meta name="viewport" content="width=device-width, initial-scale=1">'
+            t"<title>{self.title}</title><style>{style:raw}</style></head><body><main>"
+            t"<header><h1>{self.title}</h1><p>{self._subject}</p><nav>{links}</nav></header>"
+            t"{parts}</main></body></html>\n"
         )
 
     def save(self, path: str | PathLike[str]) -> Path:

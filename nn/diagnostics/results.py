@@ -1,7 +1,6 @@
 """What every diagnostic gives: a few sentences and tables that print, show in a notebook, and plot."""
 
 import base64
-import html
 import io
 import warnings
 from collections.abc import Sequence
@@ -12,9 +11,12 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+lazy from matplotlib import pyplot
+
+from .markup import render
 
 BLUE, ORANGE, GREY = "#1D5FB8", "#C2410C", "#64748B"  # training, validation, and everything else
-_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE: Any = frozendict({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})
 _MOST_ROWS = 20  # shown of a table
 
 
@@ -55,14 +57,12 @@ class Table(NamedTuple):
     def _repr_html_(self) -> str:
         sides = ["left" if is_text else "right" for is_text in self._is_text()]
         rows = [
-            "".join(
-                f'<{tag} style="text-align:{side}">{html.escape(x)}</{tag}>' for x, side in zip(line, sides)
-            )
+            [t'<{tag} style="text-align:{side}">{x}</{tag}>' for x, side in zip(line, sides)]
             for tag, line in zip(["th", *["td"] * _MOST_ROWS], self._lines())
         ]
-        caption = f"<caption>{html.escape(self.caption)}</caption>" if self.caption else ""
-        rest = f"<p>{self._rest()}</p>" if self._rest() else ""
-        return f"<table>{caption}{''.join(f'<tr>{row}</tr>' for row in rows)}</table>{rest}"
+        caption = t"<caption>{self.caption}</caption>" if self.caption else t""
+        rest = t"<p>{self._rest()}</p>" if self._rest() else t""
+        return render(t"<table>{caption}{[t'<tr>{row}</tr>' for row in rows]}</table>{rest}")
 
 
 class Result:
@@ -83,8 +83,6 @@ class Result:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw on `ax`, or on a new pyplot figure."""
-        from matplotlib import pyplot
-
         with matplotlib.rc_context(_STYLE):
             ax = ax or pyplot.subplots(figsize=(6.4, 3.8), layout="constrained")[1]
             self._draw(ax)
@@ -103,12 +101,12 @@ class Result:
                 picture, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
             )
         source = base64.b64encode(picture.getvalue()).decode()
-        return f'<img alt="{html.escape(self.title)}" src="data:image/svg+xml;base64,{source}">'
+        return render(t'<img alt="{self.title}" src="data:image/svg+xml;base64,{source}">')
 
     def __repr__(self) -> str:
         return "\n\n".join(["\n".join([self.title, *self.summary()]), *map(str, self.tables())])
 
     def _repr_html_(self) -> str:
-        sentences = "".join(f"<p>{html.escape(line)}</p>" for line in self.summary())
-        tables = "".join(table._repr_html_() for table in self.tables())
-        return f"<section><h2>{html.escape(self.title)}</h2>{sentences}{self.plot_html()}{tables}</section>"
+        sentences = [t"<p>{line}</p>" for line in self.summary()]
+        tables = [t"{table._repr_html_():raw}" for table in self.tables()]
+        return render(t"<section><h2>{self.title}</h2>{sentences}{self.plot_html():raw}{tables}</section>")

@@ -155,7 +155,8 @@ def select(
     `error(targets, predictions)`. A candidate that fails is noted, and the others go on.
     """
     check_inputs(estimator, data)
-    combinations = ParameterGrid(grid)
+    grids = [grid] if isinstance(grid, Mapping) else grid
+    combinations = ParameterGrid([dict(each) if isinstance(each, Mapping) else each for each in grids])
     if not 0 < len(combinations) <= MOST_CANDIDATES or not all(combinations.param_grid):
         raise ValueError(
             f'The grid must give from 1 to {MOST_CANDIDATES:,} candidates, as {{"lam": [0, 1]}} does.'

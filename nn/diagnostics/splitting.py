@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing, check_consistent_length
+from sklearn.utils import check_consistent_length
 
 from autograd_lite.op import Array
 
@@ -40,7 +40,9 @@ class Part:
 
     def take(self, rows: Array) -> Part:
         """The rows at these positions."""
-        return Part(_safe_indexing(self.X, rows), self.y[rows], self.ids[rows])
+        # pandas and Arrow read X[rows] as a choice of columns.
+        X = self.X.take(rows) if hasattr(self.X, "iloc") or hasattr(self.X, "num_rows") else self.X[rows]
+        return Part(X, self.y[rows], self.ids[rows])
 
     def __len__(self) -> int:
         return len(self.y)

@@ -49,9 +49,8 @@ def suggest_model(X: Any, y: Any, *, classification: bool | None = None) -> Sugg
     strengths = [0.01, 0.1, 1, 10, 100]
     if sparse.issparse(X):
         model = LogisticRegression(max_iter=1000) if classes else Ridge()
-        name = "alpha" if "alpha" in model.get_params() else "C"  # scikit-learn 1.10 renamed it
         reason = f"{size}, stored sparsely, a linear model is quick and keeps them sparse."
-        return Suggestion("linear model", model, {name: strengths}, reason)
+        return Suggestion("linear model", model, {"alpha": strengths}, reason)
     if 2 * features >= rows or (features > MANY_FEATURES and rows <= MANY_ROWS):
         model = LogisticClassifier() if classes else LinearRegressor(lam=1)
         reason = f"{size}, there are too few rows for each feature to fit anything more flexible."

@@ -24,14 +24,16 @@ MATTERS = 0.2  # a cause counts if it explains this share of the distance to the
 AS_GUESSING = 0.9  # an error above this share of a constant guess's is no better than that guess
 FEWEST_ROWS, FEWEST_RARE = 10, 5  # in each part: rows, and rows outside the commonest class
 RESAMPLES = 500
-MEANINGS = {
-    "high bias": "the model misses the target even on the rows it trained on",
-    "high variance": "the model fits its training rows, but does worse on new ones",
-    "both": "the model misses the target on its training rows, and does clearly worse again on new ones",
-    "fine": "the validation error meets the target, or is too near it to tell them apart",
-    "not converged": "training stopped short of what this model can do",
-    "too little data": f"each part needs {FEWEST_ROWS} rows, {FEWEST_RARE} of them not of the main class",
-}
+MEANINGS = frozendict(
+    {
+        "high bias": "the model misses the target even on the rows it trained on",
+        "high variance": "the model fits its training rows, but does worse on new ones",
+        "both": "the model misses the target on its training rows, and does clearly worse again on new ones",
+        "fine": "the validation error meets the target, or is too near it to tell them apart",
+        "not converged": "training stopped short of what this model can do",
+        "too little data": f"each part needs {FEWEST_ROWS} rows, {FEWEST_RARE} of them not of the main class",
+    }
+)
 
 
 class Errors(NamedTuple):

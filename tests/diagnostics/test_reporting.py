@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from autograd_lite.nn.diagnostics import Split, learning_curve, report, split, tune_threshold
+from autograd_lite.nn.diagnostics.markup import render
 from autograd_lite.nn.estimators import LinearRegressor, LogisticClassifier
 from sklearn.datasets import make_moons, make_regression
 from sklearn.svm import SVC
@@ -50,3 +51,10 @@ def test_bad_calls(tmp_path):
             report(*items)
     with pytest.raises(FileNotFoundError, match="no folder"):
         report(SVC(), split(X, y), path=tmp_path / "absent" / "a.html")
+
+
+def test_templates_escape_every_value_once():
+    text = '<"&>'
+    page = render(t'<p id="{text}">{[t"<b>{text!r}</b>", text]}{0.5:.0%}{"<br>":raw}</p>')
+    safe = "&lt;&quot;&amp;&gt;"
+    assert page == f'<p id="{safe}"><b>&#x27;{safe}&#x27;</b>{safe}50%<br></p>'

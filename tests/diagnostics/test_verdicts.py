@@ -7,14 +7,16 @@ import pytest
 pytest.importorskip("sklearn")
 pytest.importorskip("matplotlib")
 
-from autograd_lite.nn.diagnostics import Split, diagnose, split, suggest_model
+from autograd_lite.nn.diagnostics import Split, diagnose, select, split, suggest_model
+from autograd_lite.nn.diagnostics.references import _references
 from autograd_lite.nn.diagnostics.remedies import changes_of_flexibility
+from autograd_lite.nn.diagnostics.trials import Job, run_trials
 from autograd_lite.nn.estimators import LinearRegressor, LogisticClassifier, MLPRegressor, SVMClassifier
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC
 
 NOISE = 0.3**2 / 2
@@ -139,3 +141,32 @@ def test_suggestions(shape, kind, classes):
 def test_a_suggestion_takes_sparse_rows():
     X, y = sparse.eye(20, format="csr"), np.arange(20) % 2
     assert suggest_model(X, y).estimator.fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("classification", [True, False])
+def test_every_standard_model_fits_without_a_warning(classification):
+    # A trial notes an error and goes on, which would hide a deprecation from these tests.
+    X, y = bowl().train
+    data = split(X, y > 1 if classification else y)
+    jobs = [Job(model) for model in _references(data, classification).values()]
+    assert [trial.failure for trial in run_trials(jobs, data)] == [None] * len(jobs)
+
+
+def overfitted():
+    X = np.random.default_rng(0).normal(size=(200, 60))
+    return split(X, X[:, 0] > 0)
+
+
+def test_remedies_use_scikit_learns_alpha():
+    estimator, data = make_pipeline(StandardScaler(), LogisticRegression(alpha=1e6)), overfitted()
+    remedies = diagnose(estimator, data, 0.01).remedies
+    assert {name for each in remedies for name in each.settings} == {"logisticregression__alpha"}
+    grid = frozendict(logisticregression__alpha=[1e6, 1])
+    assert select(estimator, grid, data).best_params == {"logisticregression__alpha": 1}
+
+
+def test_remedies_replace_the_deprecated_C():
+    with pytest.warns(FutureWarning, match="'C' was deprecated"):
+        model = make_pipeline(LogisticRegression(C=0.01)).fit(*overfitted().train)
+    changed = [r.applied_to(model).fit(*overfitted().train) for r in changes_of_flexibility(model, True)]
+    assert [each[-1].alpha for each in changed] == [10, 1]

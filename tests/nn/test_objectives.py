@@ -19,7 +19,7 @@ def test_scipy_finds_the_optimum_of_scikit_learn(loss):
     result = minimize(**problem, tol=1e-9)
     assert not model.weight.data.any()
     problem.load(result)
-    expected = LogisticRegression(C=0.5, tol=1e-10).fit(X, y, weights)
+    expected = LogisticRegression(alpha=2, tol=1e-10).fit(X, y, weights)
     np.testing.assert_allclose(model.weight.data, expected.coef_, atol=1e-5)
 
 
