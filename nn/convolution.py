@@ -118,15 +118,19 @@ class Conv2d(_Window):
         return f"{self.weight.shape[1]}, {self.weight.shape[0]}, {super().extra_repr()}"
 
 
-def _overtakes(a: Array, b: Array) -> Array:
-    return (b > a) | np.isnan(b)
+def _overtakes(a: Array, b: Array, a_is_padding: Array) -> Array:
+    return (b > a) | np.isnan(b) | a_is_padding
 
 
-# np.maximum shares the gradient of a tie. PyTorch's pooling gives it all to the first.
+# np.maximum shares the gradient of a tie. PyTorch's pooling gives it all to the first that is not padding.
 first_maximum = Op(
     "first_maximum",
-    lambda a, b: np.maximum(a, b),
-    (lambda g, out, a, b: keep(g, ~_overtakes(a, b)), lambda g, out, a, b: keep(g, _overtakes(a, b))),
+    lambda a, b, a_is_padding: np.maximum(a, b),
+    (
+        lambda g, out, a, b, a_is_padding: keep(g, ~_overtakes(a, b, a_is_padding)),
+        lambda g, out, a, b, a_is_padding: keep(g, _overtakes(a, b, a_is_padding)),
+        None,
+    ),
     kind="elementwise",
     composite=True,
 )
@@ -158,6 +162,8 @@ class MaxPool2d(_Pool):
         x = self._padded(x, -np.inf)
         for axis in (2, 1):
             x, *others = self._shifts(x, axis)
-            for other in others:
-                x = first_maximum(x, other)
+            margin = int(self.padding[axis - 1])
+            starts = np.arange(x.shape[axis]).reshape(-1, *[1] * (3 - axis)) * self.stride[axis - 1]
+            for place, other in enumerate(others):
+                x = first_maximum(x, other, starts + place < margin if place < margin else False)
         return x

@@ -32,3 +32,25 @@ def test_gradients_eager_and_compiled():
 def test_pytorch_names_say_how_they_are_written_here():
     with pytest.raises(AttributeError, match="cross_entropy"):
         nn.CrossEntropyLoss()
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, al.jit])
+def test_padding_never_wins_a_tie(wrap):
+    pool = nn.MaxPool2d(2, padding=1)
+    slope = wrap(lambda x: al.vjp(pool, x)[1](np.ones((1, 2, 2))))
+    np.testing.assert_array_equal(np.ravel(slope(np.full((1, 2, 2), -np.inf))), [1, 1, 1, 1])
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, al.jit])
+@pytest.mark.parametrize("window", [(2, 2, 1), (3, 1, 1), ((5, 4), (1, 3), 2), ((2, 3), 1, (0, 1))])
+def test_max_pooling_of_infinities_and_nan_matches_pytorch(wrap, window):
+    torch = pytest.importorskip("torch")
+    rng, pool = np.random.default_rng(0), nn.MaxPool2d(*window)
+    images = rng.choice([-np.inf, 0, np.inf, np.nan], (20, 2, 4, 5), p=[0.85, 0.07, 0.04, 0.04])
+    x, twin = nn.Parameter(images), torch.tensor(images, requires_grad=True)
+    expected = torch.nn.MaxPool2d(*window)(twin)
+    seed = rng.integers(1, 100, expected.shape).astype(float)
+    expected.backward(torch.tensor(seed))
+    wrap(lambda: pool(x).backward(seed))()
+    np.testing.assert_array_equal(pool(images), expected.detach().numpy())
+    np.testing.assert_array_equal(x.grad, twin.grad.numpy())
