@@ -1,7 +1,8 @@
 """Optimisers. Whatever changes from step to step is a Tensor, so that `jit` can compile the update."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from autograd_lite.ops.elementwise import astype
 
 class Optimizer:
     """The base of optimisers: it holds `.params` and `.lr`. A subclass writes `update`."""
+
+    # For each setting, a function that raises unless a value is allowed. Checkpoints are held to them too.
+    _checks: ClassVar[frozendict[str, Callable[[Any], Any]]] = frozendict()
 
     def __init__(self, params: Iterable[Tensor], lr: float) -> None:
         if isinstance(params, Tensor) or callable(params):
@@ -96,8 +100,28 @@ def _decay(name: str, rate: float) -> float:
     return float(rate)
 
 
+def _betas(betas: Iterable[float]) -> tuple[float, float]:
+    if len(betas := tuple(betas)) != 2:
+        raise ValueError(f"betas must be two numbers, as in (0.9, 0.999), but got {betas}.")
+    return _decay("betas[0]", betas[0]), _decay("betas[1]", betas[1])
+
+
+def _eps(eps: float) -> float:
+    if not eps > 0:
+        raise ValueError(f"eps must be above 0, or a zero gradient would give 0 / 0, but got {eps}.")
+    return float(eps)
+
+
+def _weight_decay(rate: float) -> float:
+    if not 0 <= rate < np.inf:
+        raise ValueError(f"weight_decay must be finite and 0 or more, but got {rate}.")
+    return float(rate)
+
+
 class SGD(Optimizer):
     """Gradient descent: velocity = momentum * velocity + gradient, then p -= lr * velocity."""
+
+    _checks = frozendict(momentum=partial(_decay, "momentum"))
 
     def __init__(self, params: Iterable[Tensor], lr: float = 1e-3, momentum: float = 0.0) -> None:
         super().__init__(params, lr)
@@ -121,6 +145,8 @@ class Adam(Optimizer):
     `betas` says how slowly each mean forgets. Both are corrected for having started at zero.
     """
 
+    _checks = frozendict(betas=_betas, eps=_eps)
+
     def __init__(
         self,
         params: Iterable[Tensor],
@@ -129,10 +155,7 @@ class Adam(Optimizer):
         eps: float = 1e-8,
     ) -> None:
         super().__init__(params, lr)
-        if not eps > 0:
-            raise ValueError(f"eps must be above 0, or a zero gradient would give 0 / 0, but got {eps}.")
-        beta1, beta2 = betas
-        self.betas, self.eps = (_decay("betas[0]", beta1), _decay("betas[1]", beta2)), float(eps)
+        self.betas, self.eps = _betas(betas), _eps(eps)
         self.means, self.squares = self._zeros(), self._zeros()
         # 1 - beta ** steps, for each parameter: one with no gradient falls behind.
         self.corrections = tuple(Tensor(np.zeros(len(self.params))) for _ in self.betas)
@@ -159,6 +182,8 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """Adam, after shrinking each parameter by lr * weight_decay of itself. As in PyTorch, biases too."""
 
+    _checks = Adam._checks | frozendict(weight_decay=_weight_decay)
+
     def __init__(
         self,
         params: Iterable[Tensor],
@@ -168,9 +193,7 @@ class AdamW(Adam):
         weight_decay: float = 0.01,
     ) -> None:
         super().__init__(params, lr, betas, eps)
-        if not 0 <= weight_decay < np.inf:
-            raise ValueError(f"weight_decay must be finite and 0 or more, but got {weight_decay}.")
-        self.weight_decay = float(weight_decay)
+        self.weight_decay = _weight_decay(weight_decay)
 
     def update(self) -> None:
         factors = self._in_each_dtype(1 - self._lr.data * self.weight_decay)
@@ -186,9 +209,22 @@ def clip_grad_norm(params: Iterable[Tensor] | Tensor, max_norm: float) -> Array:
         raise TypeError("clip_grad_norm takes a list of Tensors. Pass `model.parameters()`.")
     unique = {id(p): p for p in ([params] if isinstance(params, Tensor) else params)}
     clipped = list(filter(_has_gradient, unique.values()))
-    # In float64, since the gradients that need clipping are those whose squares overflow float32.
-    norm = np.sqrt(sum((astype(as_array(p.grad), float) ** 2).sum() for p in clipped))
-    scale = 1 / np.maximum(norm / max_norm, 1.0)
-    for p in clipped:
-        p.grad = _gradient(p) * astype(scale, _working_dtype(p))
+    grads = [as_array(p.grad) for p in clipped]
+    # float64 holds the square of any float32, but its own numbers must be scaled before they are squared.
+    is_wide = any(g.dtype.itemsize > 4 for g in grads)
+    shrink = _to_about_one(grads) if is_wide else 1.0
+    root = np.sqrt(sum(((g * shrink if is_wide else astype(g, float)) ** 2).sum() for g in grads))
+    with np.errstate(over="ignore"):
+        norm = root / shrink
+    # Two factors, since max_norm / norm may be out of range though no clipped gradient is.
+    fits = norm <= max_norm
+    first, second = np.where(fits, 1.0, shrink), np.where(fits, 1.0, max_norm / np.where(fits, 1.0, root))
+    for p, g in zip(clipped, grads):
+        p.grad = (g * first if is_wide else g) * second
     return norm
+
+
+def _to_about_one(arrays: list[Array]) -> Array:
+    """A factor that brings the largest entry near 1. It is a power of two, and so rounds nothing."""
+    largest = reduce(np.maximum, [abs(x).max() for x in arrays if x.size], np.float64(2.0**-1022))
+    return np.exp2(-np.floor(np.log2(np.minimum(largest, 2.0**1022))))

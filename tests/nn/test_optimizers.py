@@ -70,3 +70,35 @@ def test_clipping_scales_all_gradients_together_and_only_down(wrap):
         assert clip() == pytest.approx(5 * size)
         np.testing.assert_allclose([a.grad, b.grad], np.array([[3], [4]]) * min(size, 1), rtol=1e-6)
         assert a.grad.dtype == np.float32 and unused.grad is None
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jit])
+@pytest.mark.parametrize(
+    ("dtypes", "sizes", "limits"),
+    [
+        ("dd", [0, 5e-324, 1e-200, 1e-160, 1, 1e160, 4e307], [1e-300, 1e-170, 1.0, 1e300, np.inf]),
+        ("ff", [0, 2.0**-120, 1, 2.0**125], [1e-30, 1.0, 1e300]),
+        ("fd", [0, 2.0**-120, 1, 2.0**125], [1e-30, 1.0]),
+        ("ee", [0, 2.0**-14, 2.0**13], [1e-3, 1.0]),
+    ],
+)
+def test_clipping_gradients_whose_squares_are_out_of_range(wrap, dtypes, sizes, limits):
+    a, b = (nn.Parameter([0], dtype=np.dtype(dtype)) for dtype in dtypes)
+    empty, rtol = nn.Parameter([], dtype=a.dtype), 4 * float(np.finfo(a.dtype).eps)
+    clip = wrap(lambda limit: nn.clip_grad_norm([a, empty, b], limit))
+    for size in sizes:
+        for limit in limits:
+            a.grad, b.grad, empty.grad = [3.0 * size], [-4.0 * size], []
+            np.testing.assert_allclose(clip(limit), 5.0 * size, rtol=1e-15)
+            expected = np.array([[3], [-4]]) * min(size, limit / 5)
+            np.testing.assert_allclose([a.grad, b.grad], expected, rtol=rtol)
+            assert a.grad.dtype == a.dtype
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jit])
+def test_clipping_passes_on_nan_and_takes_no_gradients(wrap):
+    w = nn.Parameter([0.0, 0.0])
+    clip = wrap(lambda: nn.clip_grad_norm(w, 1.0))
+    assert clip() == 0
+    w.grad = [np.nan, 1]
+    assert np.isnan(clip()) and np.isnan(w.grad).all()
