@@ -2,8 +2,10 @@
 
 import json
 import os
+import reprlib
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from .state import Writes, assign, matched, snapshot
 VERSION = 1
 _HEADER = "autograd_lite"  # our entry in the file's metadata
 _OPTIMIZER = "optimizer/"  # starts the names of the optimiser's tensors
+_DTYPES = frozenset({"BOOL", "F16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64"})
 
 
 def save(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | None = None) -> None:
@@ -47,6 +50,8 @@ def load(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | Non
     if optimizer is not None:
         settings = _changed_settings(optimizer, model, header.get("optimizer"))
         writes += matched(_optimizer_tensors(optimizer, model), optimizer_arrays, "optimiser")
+        if not 0 <= (lr := optimizer_arrays[_OPTIMIZER + "lr"]) < np.inf:
+            raise _damaged(f"lr is {lr}")
     classes = tuple(header.get("classes", ())) or None
     assign(writes)
     if classes != model.classes_:
@@ -81,24 +86,70 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Array], dict[str, Any
     try:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(_HEADER)
-            header = {"version": VERSION} if text is None else json.loads(text)
-            if header["version"] > VERSION:
-                raise ValueError(
-                    f"{path} is in format version {header['version']}, but this autograd-lite reads up to "
-                    f"version {VERSION}. Upgrade it. Nothing was changed."
-                )
+            header = {} if text is None else _parsed(text)
             names = file.keys()
             for name in names:
-                if (dtype := file.get_slice(name).get_dtype()).startswith(("BF", "F8")):
+                if (dtype := file.get_slice(name).get_dtype()) not in _DTYPES:
                     raise ValueError(
-                        f"{path} holds {dtype}, which NumPy lacks. Save `model.float()` instead."
+                        f"{path} holds {name!r} as {dtype}, which is not one of NumPy's real types. "
+                        "Nothing was changed. From PyTorch, save `model.float()` instead."
                     )
             return {name: file.get_tensor(name) for name in names}, header
-    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
+    except SafetensorError as error:
         raise ValueError(
             f"{path} is truncated, damaged or not a safetensors file ({error}). Nothing was changed. "
             "From PyTorch, write it with safetensors.torch.save_file, not torch.save."
         ) from error
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    """Our metadata, with every field in the form that `save` gives it."""
+    try:
+        header = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise _damaged(f"its metadata is not JSON ({error})") from error
+    if not isinstance(header, dict) or type(version := header.get("version")) is not int or version < 1:
+        raise _damaged("its metadata gives no version")
+    if version > VERSION:
+        raise ValueError(
+            f"The file is in format version {version}, but this autograd-lite reads up to "
+            f"version {VERSION}. Upgrade it. Nothing was changed."
+        )
+    for name, is_sound in ("streams", _are_streams), ("classes", _are_classes), ("optimizer", _is_optimizer):
+        if name in header and not is_sound(header[name]):
+            raise _damaged(f"its metadata has {name!r} as {reprlib.repr(header[name])}")
+    return header
+
+
+def _is_list(x: Any, allows: Callable[[Any], bool]) -> bool:
+    return isinstance(x, list) and all(map(allows, x))
+
+
+def _is_number(x: Any) -> bool:
+    return isinstance(x, (int, float))
+
+
+def _are_streams(x: Any) -> bool:
+    return isinstance(x, dict) and all(
+        _is_list(stream, lambda n: type(n) is int and 0 <= n < 2**64) for stream in x.values()
+    )
+
+
+def _are_classes(x: Any) -> bool:
+    return _is_list(x, lambda label: isinstance(label, str)) and len(set(x)) == len(x)
+
+
+def _is_optimizer(x: Any) -> bool:
+    match x:
+        case {"kind": str(), "parameters": names, "settings": dict(settings)}:
+            return _is_list(names, lambda name: isinstance(name, str | None)) and all(
+                _is_number(setting) or _is_list(setting, _is_number) for setting in settings.values()
+            )
+    return False
+
+
+def _damaged(fault: str) -> ValueError:
+    return ValueError(f"The checkpoint is damaged: {fault}. Nothing was changed. Load another copy of it.")
 
 
 # What a resumed run needs besides the weights
@@ -118,7 +169,7 @@ def _stream_writes(model: Module, saved: dict[str, list[int]]) -> Writes:
 
 def _optimizer_tensors(optimizer: Optimizer, model: Module) -> dict[str, Tensor]:
     """Its rate, its moments, and any parameter that it trains outside the model."""
-    found = contents(vars(optimizer), (), {id(model), *map(id, model.parameters())})
+    found = contents(vars(optimizer), [model, *model.parameters()])
     return {_OPTIMIZER + name.lstrip("_"): item for name, item in found if isinstance(item, Tensor)}
 
 
@@ -139,11 +190,21 @@ def _settings(optimizer: Optimizer) -> dict[str, Any]:
 def _changed_settings(optimizer: Optimizer, model: Module, saved: dict[str, Any] | None) -> dict[str, Any]:
     if saved is None:
         raise ValueError("This file holds no optimiser. Load it without optimizer=. Nothing was changed.")
-    for key, ours in _identity(optimizer, model).items():
-        if saved[key] != ours:
+    for key, own in _identity(optimizer, model).items():
+        if saved[key] != own:
             raise ValueError(
-                f"The file's optimiser has {key} {saved[key]}, but this one has {ours}. Nothing was changed. "
+                f"The file's optimiser has {key} {saved[key]}, but this one has {own}. Nothing was changed. "
                 "Build it as it was, from this model's parameters, or load without optimizer=."
             )
-    settings = _settings(optimizer)
-    return {name: value for name, value in saved["settings"].items() if settings.get(name, value) != value}
+    ours, theirs = _settings(optimizer), saved["settings"]
+    for name in ours.keys() & theirs.keys():
+        if isinstance(ours[name], list) != isinstance(theirs[name], list):
+            raise _damaged(f"{name} is {theirs[name]}, where this optimiser has {ours[name]}")
+    for name in ours.keys() & optimizer._checks.keys():
+        if name not in theirs:
+            raise _damaged(f"the optimiser's {name} is missing")
+        try:
+            optimizer._checks[name](theirs[name])
+        except (ValueError, OverflowError) as error:
+            raise _damaged(str(error).rstrip(".")) from error
+    return {name: value for name, value in theirs.items() if ours.get(name, value) != value}

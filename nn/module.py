@@ -3,7 +3,7 @@
 import reprlib
 import textwrap
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from autograd_lite import Tensor
 from autograd_lite.graph import clock
 
+from .containers import ATOMS, members
 from .state import assign, matched, snapshot
 
 
@@ -28,7 +29,7 @@ class RandomStream(Tensor):
 class Module:
     """The base of layers and models. Keep parameters and layers in attributes, and write `forward`.
 
-    Nothing needs registering, and they may lie inside lists, tuples and dicts.
+    Nothing needs registering, and they may lie inside sequences, mappings, dataclasses and namespaces.
     """
 
     training = True
@@ -54,7 +55,7 @@ class Module:
         """
         return [
             (path, item)
-            for path, item in contents(self, (), set())
+            for path, item in contents(self)
             if isinstance(item, Tensor)
             and item.is_leaf
             and (item.requires_grad or isinstance(item, Parameter))
@@ -66,11 +67,11 @@ class Module:
 
     def modules(self) -> list[Module]:
         """This module and every one inside it."""
-        return [item for _, item in contents(self, (), set()) if isinstance(item, Module)]
+        return [item for _, item in contents(self) if isinstance(item, Module)]
 
     def named_tensors(self) -> dict[str, Tensor]:
         """Every leaf Tensor held here, learned or not, by path. A tied weight has several paths."""
-        found = contents(self, (), set(), every_path=True)
+        found = contents(self, every_path=True)
         return {path: item for path, item in found if isinstance(item, Tensor) and item.is_leaf}
 
     def state_dict(self) -> dict[str, np.ndarray[Any, Any]]:
@@ -119,34 +120,50 @@ class Module:
         return vars(self).items()
 
 
-def _shown(name: str, item: Any) -> Iterator[tuple[str, str]]:
+def _shown(name: str, item: Any, above: tuple[int, ...] = ()) -> Iterator[tuple[str, str]]:
     """The lines that `print` gives to an attribute: its outermost modules, or a function used as a layer."""
     if isinstance(item, Module):
         yield name, repr(item)
-    elif callable(item):
-        yield name, getattr(item, "__name__", type(item).__name__)
-    elif isinstance(item, (dict, list, tuple)):
-        for key, member in item.items() if isinstance(item, dict) else enumerate(item):
-            yield from _shown(f"{name}.{key}", member)
+    elif type(item) not in ATOMS and id(item) not in above:
+        lines = [line for key, x in members(item) for line in _shown(f"{name}.{key}", x, (*above, id(item)))]
+        if callable(item) and not lines:
+            yield name, getattr(item, "__name__", type(item).__name__)
+        yield from lines
 
 
 def contents(
-    item: Any, path: tuple[str, ...], seen: set[int], every_path: bool = False
-) -> Iterator[tuple[str, Module | Tensor]]:
-    """The modules and Tensors that can be reached from `item`, by the first path or by every one."""
-    if not isinstance(item, (Module, Tensor, dict, list, tuple)) or id(item) in seen:
+    root: Any, without: Iterable[Any] = (), every_path: bool = False
+) -> list[tuple[str, Module | Tensor]]:
+    """The modules and Tensors that can be reached from `root`, by the first path or by every one."""
+    found: list[tuple[str, Module | Tensor]] = []
+    sets: list[tuple[str, Set[Any]]] = []
+    seen = {id(item): item for item in without}  # held, or a member that is made on demand could reuse an id
+    _visit(root, (), seen, found, sets, every_path)
+    for path, unordered in sets:
+        # A set may single out layers that are also kept elsewhere.
+        others = [item for item in unordered if type(item) not in ATOMS]
+        if others and contents(others, [unordered, *seen.values(), *(item for _, item in found)]):
+            raise TypeError(
+                f"{path!r} is a set that holds layers or Tensors. A set has no stable order, so they could "
+                "not be named, saved or loaded. Keep them in a list or a dict."
+            )
+    return found
+
+
+def _visit(
+    item: Any, path: tuple[str, ...], seen: dict[int, Any], found: list[Any], sets: list[Any], again: bool
+) -> None:
+    if id(item) in seen:
         return
-    seen.add(id(item))
+    seen[id(item)] = item
+    inside: Iterable[tuple[Any, Any]] = ()
     if isinstance(item, (Module, Tensor)):
-        yield ".".join(path), item
-    members: Iterable[tuple[Any, Any]] = ()
-    if isinstance(item, Module):
-        members = item._members()
-    elif isinstance(item, dict):
-        members = item.items()
-    elif isinstance(item, (list, tuple)):
-        members = enumerate(item)
-    for key, member in members:
-        yield from contents(member, (*path, str(key)), seen, every_path)
-    if every_path:
-        seen.remove(id(item))  # only a cycle is cut short
+        found.append((".".join(path), item))
+        inside = item._members() if isinstance(item, Module) else ()
+    elif not (inside := members(item)) and isinstance(item, Set):
+        sets.append((".".join(path), item))
+    for key, member in inside:
+        if type(member) not in ATOMS:
+            _visit(member, (*path, str(key)), seen, found, sets, again)
+    if again:
+        del seen[id(item)]  # only a cycle is cut short

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from autograd_lite import Tensor, tree
+from autograd_lite import Tensor
 
 from .batches import Rows, Stream, as_data, check_count
 from .costs import Loss, batch_cost
 from .history import History, Progress
 from .labels import Classes, check_scores, classes_for, numbered
 from .layers import Seed
-from .module import Module
+from .module import Module, contents
 from .optimizers import Adam, Optimizer
 from .schedules import Schedule, as_schedule
 from .state import Writes, assign
@@ -164,7 +164,9 @@ class _Run:
         self.history = History()
         self.progress = Progress(self.history, epochs, progress)
         self.tensors = list({id(t): t for t in (*model.named_tensors().values(), *optimizer.params)}.values())
-        held = [each for each in tree.flatten(vars(optimizer))[0] if isinstance(each, Tensor)]
+        held = [
+            each for _, each in contents(vars(optimizer), [model, *self.tensors]) if isinstance(each, Tensor)
+        ]
         self.at_start = _copies({id(t): t for t in (*self.tensors, *held)}.values())
         self.sound: Writes = []  # the latest weights that are known to give a finite loss
         self.best: Writes = []

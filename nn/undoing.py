@@ -1,6 +1,7 @@
 """Undoing what a refused recording did to Python's own state, so that the eager call does it only once."""
 
 import random
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .containers import ATOMS, is_record, members
 from .module import Module
 
 type Undo = tuple[Callable[[Any], Any], Any]  # a function that restores a state, and that state
@@ -16,14 +18,14 @@ type Undo = tuple[Callable[[Any], Any], Any]  # a function that restores a state
 
 def python_state(function: Callable[..., Any]) -> list[Undo]:
     """How to put back the counters, lists and random generators of the models and losses in `function`."""
-    return [(np.random.set_state, np.random.get_state()), *_undos(function, set())]
+    return [(np.random.set_state, np.random.get_state()), *_undos(function, {})]
 
 
-def _undos(item: Any, seen: set[int]) -> Iterator[Undo]:
-    if id(item) in seen:
+def _undos(item: Any, seen: dict[int, Any]) -> Iterator[Undo]:
+    if type(item) in ATOMS or id(item) in seen:
         return
-    seen.add(id(item))
-    inside: list[Any] = []
+    seen[id(item)] = item
+    inside = [member for _, member in members(item)]
     if isinstance(item, np.random.Generator):
         yield partial(setattr, item.bit_generator, "state"), item.bit_generator.state
     elif isinstance(item, np.random.RandomState):
@@ -32,10 +34,13 @@ def _undos(item: Any, seen: set[int]) -> Iterator[Undo]:
         yield item.setstate, item.getstate()
     elif type(item) is list:
         yield partial(item.__setitem__, slice(None)), item.copy()
-    elif isinstance(item, (dict, set)):
+    elif isinstance(item, (dict, set, deque)):
         yield partial(_refill, item), item.copy()
     elif isinstance(item, Module):
-        inside = [*item.modules(), vars(item), *vars(item).values()]
+        inside = [*item.modules(), vars(item)]
+    elif is_record(item):
+        for name, member in members(item):
+            yield partial(object.__setattr__, item, name), member  # which a frozen dataclass allows too
     elif isinstance(item, MethodType):
         inside = [item.__self__]
     elif isinstance(item, FunctionType):
@@ -55,4 +60,4 @@ def _undos(item: Any, seen: set[int]) -> Iterator[Undo]:
 
 def _refill(container: Any, contents: Any) -> None:
     container.clear()
-    container.update(contents)
+    (container.extend if isinstance(container, deque) else container.update)(contents)

@@ -1,11 +1,14 @@
+import json
 import os
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
 import autograd_lite as al
 from autograd_lite import nn
@@ -149,3 +152,85 @@ def test_tied_transposed_and_outside_parameters_come_back(tmp_path):
     assert resumed.params[-1].item() == 3
     with pytest.raises(ValueError, match="tied"):
         fresh.load_state_dict(model.state_dict() | {"1.weight": np.eye(2)})
+
+
+def refuses(path, message, resume=True):
+    model = network(0)
+    optimizer = nn.AdamW(model.parameters(), lr=0.5, betas=(0.5, 0.5))
+    with pytest.raises(ValueError, match=f"(?s){message}.*Nothing was changed"):
+        nn.load(model, path, optimizer if resume else None)
+    np.testing.assert_equal(model.state_dict(), network(0).state_dict())
+    assert (optimizer.lr, optimizer.betas, model.classes_) == (0.5, (0.5, 0.5), None)
+    assert model[2].stream.item() == network(0)[2].stream.item()
+
+
+MISSING = sentinel("MISSING")
+DAMAGE = {
+    "version": [MISSING, None, "1", True, 0, 1.0, np.nan, []],
+    "streams": [None, [], "2.stream", 1],
+    "streams/2.stream": [None, 1, [-1], [2**64], [1.5], ["1"], [True], [[1]], [], [1, 2]],
+    "classes": [None, 1, "ab", {"a": 1}, [1, 2], [["a"]], ["a", "a"]],
+    "optimizer": [None, {}, [], "AdamW", 1],
+    "optimizer/kind": [MISSING, None, 1],
+    "optimizer/parameters": [MISSING, None, "0.weight", [1]],
+    "optimizer/settings": [MISSING, None, [], {}],
+    "optimizer/settings/betas": [
+        MISSING,
+        None,
+        0.9,
+        [],
+        [0.9],
+        [0.9] * 3,
+        [0.9, 1],
+        [0.9, "a"],
+        [[0.9], [0.9]],
+    ],
+    "optimizer/settings/eps": [None, "a", {}, [1e-8], 0, np.nan, 10**400],
+    "optimizer/settings/weight_decay": [-1, np.inf],
+}
+
+
+@pytest.mark.parametrize("field", DAMAGE)
+def test_a_damaged_field_changes_nothing(tmp_path, field):
+    path = tmp_path / "run"
+    with_optimizer(path, nn.AdamW)
+    with safe_open(path, "numpy") as file:
+        text, arrays = file.metadata()["autograd_lite"], load_file(path)
+    *parents, name = field.split("/")
+    for value in DAMAGE[field]:
+        header = json.loads(text)
+        owner = reduce(dict.get, parents, header)
+        owner[name] = value
+        if value is MISSING:
+            del owner[name]
+        save_file(arrays, path, {"autograd_lite": json.dumps(header)})
+        refuses(path, "(damaged|has shape)")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "null", "[]", "1", "{", "[" * 10**6, "9" * 5000, '{"version": 1, "optimizer": {}}'],
+    ids=lambda text: text[:9],
+)
+def test_damaged_metadata_is_refused_without_an_optimiser_too(tmp_path, text):
+    save_file(network(1).state_dict(), tmp_path / "run", {"autograd_lite": text})
+    refuses(tmp_path / "run", "damaged", resume=False)
+
+
+@pytest.mark.parametrize("lr", [-1.0, np.nan, np.inf])
+def test_a_damaged_rate_changes_nothing(tmp_path, lr):
+    path = tmp_path / "run"
+    with_optimizer(path, nn.AdamW)
+    with safe_open(path, "numpy") as file:
+        metadata = file.metadata()
+    save_file(load_file(path) | {"optimizer/lr": np.array(lr)}, path, metadata)
+    refuses(path, "lr is")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size"), [("BF16", 8), ("F8_E4M3", 4), ("F6_E2M3", 3), ("F4", 2), ("C64", 32), ("F128", 64)]
+)
+def test_a_dtype_that_we_cannot_hold_is_named(tmp_path, dtype, size):
+    header = json.dumps({"0.bias": {"dtype": dtype, "shape": [4], "data_offsets": [0, size]}}).encode()
+    (tmp_path / "run").write_bytes(len(header).to_bytes(8, "little") + header + bytes(size))
+    refuses(tmp_path / "run", dtype, resume=False)
