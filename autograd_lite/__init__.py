@@ -1,8 +1,6 @@
 """autograd-lite: a tiny reverse-mode autodiff engine for NumPy code."""
 
-import importlib
 import os
-from typing import TYPE_CHECKING, Any
 
 from .anomaly import AnomalyError, detect_anomaly
 from .checking import gradcheck
@@ -15,9 +13,8 @@ from .primitives import primitive
 from .tensor import Tensor
 from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .value import Value
-
-if TYPE_CHECKING:
-    from .compiler import JitError, jit
+lazy from . import nn, viz  # type: ignore[attr-defined]  # noqa: F401
+lazy from .compiler import JitError, jit
 
 __version__ = "0.1.0"
 __all__ = [
@@ -53,13 +50,3 @@ __all__ = [
 _root = os.path.dirname(os.path.dirname(__file__))
 if os.path.exists(os.path.join(_root, "pyproject.toml")):
     __path__.append(_root)
-
-
-def __getattr__(name: str) -> Any:
-    """Load the compiler, `nn` and `viz` on first use."""
-    if name in ("jit", "JitError"):
-        globals()[name] = getattr(importlib.import_module(".compiler", __name__), name)
-        return globals()[name]
-    if name in ("nn", "viz"):
-        return importlib.import_module(f".{name}", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -105,7 +105,6 @@ class ArrayLike(Operand):
     clip, round, conj, conjugate = map(_method, (np.clip, np.round, np.conjugate, np.conjugate))
     argsort, argpartition, searchsorted = map(_method, (np.argsort, np.argpartition, np.searchsorted))
     sin, cos = map(_method, (np.sin, np.cos))
-    astype, copy = map(_method, (np.astype, np.copy))
     exp, log, sqrt, tanh, abs = map(_method, (np.exp, np.log, np.sqrt, np.tanh, np.absolute))
     relu, sigmoid, softplus = map(_method, (activations.relu, activations.sigmoid, activations.softplus))
     softmax, log_softmax = map(_method, (activations.softmax, activations.log_softmax))
@@ -144,9 +143,20 @@ class ArrayLike(Operand):
         """Zeros, since every entry is real."""
         return NUMPY[np.imag](self)
 
-    def reshape(self, *shape: Any, order: str = "C") -> Any:
+    def astype(
+        self, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
+    ) -> Any:
+        """A copy with entries of another type."""
+        result = elementwise.astype(self, dtype, casting=casting)
+        return result[()] if self._is_scalar() else result
+
+    def copy(self, order: str = "C") -> Any:
+        """The same entries, in an array that can be changed on its own."""
+        return elementwise.identity(self)
+
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Any:
         """The same entries in another shape."""
-        return NUMPY[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)
+        return NUMPY[np.reshape](self, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
     def transpose(self, *axes: Any) -> Any:
         """The axes in the order given, or else reversed."""

@@ -14,8 +14,8 @@ from .ops.elementwise import astype
 _FILL = "store into np.zeros_like(tensor, shape=...) in place of np.zeros(...)"
 _FOR_FLOATS = f"use np.* functions (np.exp, not math.exp), and for `array[i] = tensor`, {_FILL}"
 _FOR_ARRAYS = (
-    f"write np.stack([dx, dy]) in place of np.array([dx, dy]), {_FILL}, and write out the steps "
-    "of a solver such as solve_ivp, which works on plain arrays only"
+    f"write np.stack([dx, dy]) in place of np.array([dx, dy]), {_FILL}, use np.where in place "
+    "of a masked array, and write out the steps of a solver such as solve_ivp, which needs plain arrays"
 )
 # What PyTorch's users reach for, and how it is written here.
 _SPELLINGS = {

@@ -114,6 +114,8 @@ def _walk(
             selects = True
         if lift is not None:
             out, values = lift(out, node), tuple(map(lift, values, node.inputs, strict=False))
+        if selection is not None:
+            out, values = selection.operands(node, out, values)
         position = -1
         for parent in node.inputs:
             position += 1
@@ -160,7 +162,11 @@ def conform(gradient: Array, value: Array, op: Op) -> Array:
         gradient = total(gradient, axes, False)
         if gradient.shape != want:
             gradient = reshape(gradient, want)
-    return gradient if gradient.dtype == value.dtype else cast(gradient, value.dtype)
+    if gradient.dtype == value.dtype:
+        return gradient
+    if gradient.dtype.kind == "c":
+        raise TypeError(f"The rule of {op.name} gave complex numbers for a real input. Return the real part.")
+    return cast(gradient, value.dtype)
 
 
 @lru_cache(256)

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .graph import Node, conform
 from .modes import MODE
 from .op import Array, Op, Operand
-
-if TYPE_CHECKING:
-    from .value import Value
+lazy from .value import Value
 
 
 def node(result: Value, children: Iterable[Value], name: str) -> Node:
@@ -42,7 +40,7 @@ def node(result: Value, children: Iterable[Value], name: str) -> Node:
         raise TypeError(f"{name!r} was computed by hand, so it cannot be run again. Write it as an al.Op.")
 
     op = Op(name or "custom", forward, tuple(partial(rule, child) for child in children))
-    return Node(op, tuple(c._node for c in children), tuple(c._data for c in children), result._data)
+    return Node(op, tuple(c._node for c in children), tuple(c._array for c in children), result._array)
 
 
 def step(node: Node | None) -> None:

@@ -4,14 +4,13 @@ import inspect
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from numbers import Number
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 # Whatever a rule may be fed: an ndarray, a number, or an Operand that stands for one.
 type Array = Any
 type Rule = Callable[..., Array]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPS: dict[str, Op] = {}  # every built-in operation, by name
 NUMPY: dict[Any, Callable[..., Any]] = {}  # a NumPy function, or a SciPy ufunc's name -> our version of it
@@ -53,10 +52,10 @@ def define(name: str, forward: Callable[..., Array], *rules: Rule | None, **trai
     return OPS[name]
 
 
-def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
+def implements[F: Callable[..., Any]](*numpy_functions: Any) -> Callable[[F], F]:
     """Make the decorated function what these NumPy functions do to a Tensor."""
 
-    def register(function: Function) -> Function:
+    def register(function: F) -> F:
         NUMPY.update(dict.fromkeys(numpy_functions, function))
         return function
 
@@ -72,6 +71,14 @@ class Operand:
 
     def _apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
         raise NotImplementedError
+
+    def _is_scalar(self) -> bool:
+        """Whether this stands for a number, which `+=` replaces, and not for an array, which it changes."""
+        return False
+
+    def _layout(self, order: str) -> Array:
+        """An ndarray that lies in memory as this does, for a call with `order` "A" or "K"."""
+        raise ValueError(f"order={order!r} depends on memory layout, which a Tensor hides. Use 'C' or 'F'.")
 
     def _shown_in(self, part: Any, view: Callable[[Array], Array]) -> None:
         """`part` was made as a copy, where NumPy's `view(array)` would go on showing these entries."""

@@ -13,7 +13,7 @@ from .op import Array, as_array
 from .ops.elementwise import astype, identity
 from .tensor import Tensor, unwrap
 
-Argnums = int | Sequence[int]
+type Argnums = int | Sequence[int]
 
 
 class Pass:
@@ -33,7 +33,7 @@ class Pass:
         token = MODE.set(Mode((), True, mode.recorder, mode.watcher))
         try:
             variables = list(map(_variable, leaves))
-            self.inputs = [(x._node, x._data.shape, x._data.dtype) for x in variables]
+            self.inputs = [(x._node, x._array.shape, x._array.dtype) for x in variables]
             fresh, args = tree.unflatten(self.structure, variables), list(args)
             for position, argument in zip(positions, (fresh,) if single else fresh):
                 args[position] = argument
@@ -157,7 +157,7 @@ def _variable(leaf: Any) -> Tensor:
     if type(leaf) is np.ndarray and leaf.dtype.char in "fd" and MODE.get().recorder is None:
         data = leaf.astype(leaf.dtype.char)
     else:
-        data = Tensor(leaf, requires_grad=True)._data
+        data = Tensor(leaf, requires_grad=True)._array
         if not isinstance(leaf, (Tensor, np.ndarray)) and not data.ndim:
             data = data[()]  # a number stays a scalar, for speed and for `x += 1`
     return Tensor._wrap(data, Node(identity, (None,), (data,), data))  # a leaf could not be changed in place

@@ -1,7 +1,7 @@
 """A user's own operation: any code as the forward function, and one rule per input."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,7 @@ def _private(x: Any) -> Any:
 
 def _checked(out: Any, values: tuple[Any, ...], op: Op) -> Array:
     """What a forward function returned, as a float array or scalar."""
-    if out is None or isinstance(out, (tuple, dict)):
+    if out is None or isinstance(out, (tuple, Mapping)):
         raise TypeError(
             f"{op.name} returned {type(out).__name__}, but a primitive returns one array or number. "
             "Stack several results, or make a primitive for each."

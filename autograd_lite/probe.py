@@ -1,6 +1,6 @@
 """A function under test, seen as a map from float64 arrays to one flat vector of outputs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -41,8 +41,8 @@ class Probe:
         """`x`, with a variable in place of each array or number."""
         x = _list_as_array(x)
         if tree.flatten(x)[1] is not None:
-            keys = list(x) if isinstance(x, dict) else range(len(x))
-            structure = (type(x), tuple(keys) if isinstance(x, dict) else None, (None,) * len(x))
+            keys = list(x) if isinstance(x, Mapping) else range(len(x))
+            structure = (type(x), tuple(keys) if isinstance(x, Mapping) else None, (None,) * len(x))
             return tree.unflatten(structure, [self._adopt(x[key], f"{name}[{key!r}]") for key in keys])
         if not is_numeric(x):
             return x
@@ -55,7 +55,7 @@ class Probe:
     @contextmanager
     def _at(self, point: list[Array], plain: bool) -> Iterator[list[Any]]:
         """The arguments at `point`. Running statistics and random streams are rewound afterwards."""
-        saved = [(t, t._data, t._lent, t._node, t._node and t._node.grad) for t in self.state]
+        saved = [(t, t._array, t._lent, t._node, t._node and t._node.grad) for t in self.state]
 
         def hand_over(x: Any) -> Any:
             return x if id(x) not in self.made else x.numpy()[()] if plain else identity(x)
@@ -64,12 +64,12 @@ class Probe:
             for tensor in self.state:
                 tensor._lent, tensor.grad = False, None
             for tensor, data in zip(self.tensors, point):
-                tensor._data = data if data.ndim else data[()]
+                tensor._array = data if data.ndim else data[()]
             with switched(pauses=(), differentiating=not plain), np.errstate(all="ignore"):
                 yield tree.map_leaves(hand_over, self.args)
         finally:
             for tensor, data, lent, node, gradient in saved:
-                tensor._data, tensor._lent, tensor._node = data, lent, node
+                tensor._array, tensor._lent, tensor._node = data, lent, node
                 if node is not None:
                     node.grad = gradient
 
@@ -138,13 +138,13 @@ def _named_parameters(model: Any) -> list[tuple[str, Tensor]]:
 
 def _list_as_array(x: Any) -> Any:
     if isinstance(x, list) and all(isinstance(leaf, (int, float)) for leaf in tree.flatten(x)[0]):
-        rectangular = not any(isinstance(item, (list, tuple, dict)) for item in np.array(x, object).flat)
+        rectangular = not any(isinstance(item, (list, tuple, Mapping)) for item in np.array(x, object).flat)
         return np.array(x, float) if rectangular else x
     return x
 
 
 def _arrays_in(given: Any, expected: int) -> list[Array]:
-    if tree.flatten(given)[1] is None or (expected == 1 and not isinstance(given, dict)):
+    if tree.flatten(given)[1] is None or (expected == 1 and not isinstance(given, Mapping)):
         leaves = tree.flatten(given)[0]
         return [unwrap(leaves[0] if len(leaves) == 1 else given)]
     return [unwrap(leaf) for leaf in tree.flatten(given)[0]]

@@ -28,11 +28,11 @@ class Tensor(Exits):
     the array private, so that no later write can change a forward pass that has already run.
     """
 
-    __slots__ = ("_data", "_node", "_lent", "_source", "_base", "_name", "__weakref__")
+    __slots__ = ("_array", "_node", "_lent", "_source", "_base", "_name", "__weakref__")
     _priority = 2
-    _data: Array
+    _array: Array  # not `_data`, which np.ma reads from any object, past the gradient
     _node: Node | None  # None if no gradient is needed
-    _lent: bool  # the user may hold `_data`, and write to it
+    _lent: bool  # the user may hold `_array`, and write to it
     _source: weakref.ref[Tensor] | None  # the Tensor of which NumPy would have made this a view
     _base: Tensor  # inside a transform, keeps that one alive so that its parts can find each other
     _name: str | None
@@ -43,11 +43,11 @@ class Tensor(Exits):
             dtype = float if requires_grad and data.dtype.kind != "f" else data.dtype.newbyteorder("=")
         if isinstance(data, Tensor):  # like np.array(t), a copy: gradients still flow to the original
             data = astype(data, dtype)
-            self._data, self._node = (data._data, data._node) if isinstance(data, Tensor) else (data, None)
+            self._array, self._node = (data._array, data._node) if isinstance(data, Tensor) else (data, None)
         else:
-            self._data, self._node = astype(data, dtype), None
+            self._array, self._node = astype(data, dtype), None
         if (recorder := MODE.get().recorder) is not None:
-            self._data = recorder.hold(self._data)
+            self._array = recorder.hold(self._array)
         self._lent, self._source, self._name = False, None, None
         if self._node is not None:
             self._node.holder = weakref.ref(self)
@@ -60,7 +60,13 @@ class Tensor(Exits):
     @classmethod
     def _wrap(cls, data: Array, node: Node | None = None) -> Self:
         tensor = cls.__new__(cls)
-        tensor._data, tensor._node, tensor._lent, tensor._source, tensor._name = data, node, False, None, None
+        tensor._array, tensor._node, tensor._lent, tensor._source, tensor._name = (
+            data,
+            node,
+            False,
+            None,
+            None,
+        )
         return tensor
 
     def _apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
@@ -74,7 +80,7 @@ class Tensor(Exits):
             if isinstance(x, Tensor):
                 if x._node is not None and len(values) < len(rules) and rules[len(values)] is not None:
                     parent, tracked = x._node, True
-                x = x._read() if x._lent or mode.recorder is not None else x._data
+                x = x._read() if x._lent or mode.recorder is not None else x._array
             elif type(x) not in _NUMBERS:
                 borrows = True
             values.append(x)
@@ -88,7 +94,14 @@ class Tensor(Exits):
             out = op.forward(*values)
         if not rules:
             return out
-        node = Node(op, tuple(parents), tuple(values), out) if tracked and out.dtype.kind == "f" else None
+        node = None
+        if tracked and out.dtype.kind == "f":
+            node = Node(op, tuple(parents), tuple(values), out)
+        elif tracked and (out.dtype.kind not in "biu" or OPS.get(op.name) is not op):
+            raise TypeError(
+                f"{op.name} gave {out.dtype}, and only real floats carry a gradient. Return floats, and "
+                "for complex numbers stack the real and imaginary parts."
+            )
         result = self._result(out, node)
         if op in _VIEWS and (out.ndim or (op is index and isinstance(out, np.ndarray))):
             if mode.differentiating and len(inputs) == 2:  # an index that holds arrays gives a copy
@@ -100,13 +113,16 @@ class Tensor(Exits):
             mode.watcher.forward(op, values, out, node)
         return result
 
+    def _is_scalar(self) -> bool:
+        return isinstance(self._array, np.generic)
+
     def _shown_in(self, part: Any, view: Callable[[Array], Array]) -> None:
         if MODE.get().differentiating:
             part._source = views.link(part, self, Op("view", lambda array, _: view(array)), None)
 
     def _result(self, out: Array, node: Node | None) -> Tensor:
         result = object.__new__(Tensor)  # `_wrap`, without the call
-        result._data, result._node, result._lent, result._source, result._name = out, node, False, None, None
+        result._array, result._node, result._lent, result._source, result._name = out, node, False, None, None
         if node is not None:
             node.holder = weakref.ref(result)
         return result
@@ -153,27 +169,27 @@ class Tensor(Exits):
     def _read(self) -> Array:
         """The array as it is now, which nobody will write to."""
         if (recorder := MODE.get().recorder) is not None:
-            return recorder.read(self, "_data")
+            return recorder.read(self, "_array")
         if self._lent:
-            if sys.getrefcount(self._data) > _ALONE:
-                return self._data.copy()
+            if sys.getrefcount(self._array) > _ALONE:
+                return self._array.copy()
             self._lent = False
-        return self._data
+        return self._array
 
     @property
     def data(self) -> Array:
         """The numbers, as an ndarray that may be written to. Gradients do not flow through it."""
         if (recorder := MODE.get().recorder) is not None:
-            return recorder.lend(self, "_data")
+            return recorder.lend(self, "_array")
         if not self._lent:
-            if sys.getrefcount(self._data) > _ALONE or self._data.base is not None or not self._data.ndim:
-                self._data = np.array(self._data)
+            if sys.getrefcount(self._array) > _ALONE or self._array.base is not None or not self._array.ndim:
+                self._array = np.array(self._array)
             self._lent = True
-        return self._data
+        return self._array
 
     @data.setter
     def data(self, new: Any) -> None:
-        if new is self._data:  # `t.data -= step` has already written to it
+        if new is self._array:  # `t.data -= step` has already written to it
             return
         new = unwrap(new)
         if new.shape != self.shape:
@@ -182,7 +198,7 @@ class Tensor(Exits):
         self._write(astype(new, self.dtype if stays else new.dtype))
 
     def _write(self, data: Array) -> None:
-        _set(self, "_data", data)
+        _set(self, "_array", data)
         if MODE.get().recorder is None:
             self._lent = False
 
@@ -225,13 +241,13 @@ class Tensor(Exits):
             _set(self, "_node", new._node)
             if new._node is not None:
                 new._node.holder, new._node.name = weakref.ref(self), self._name
-        self._write(new._data if new.ndim else astype(new._data, new.dtype))
+        self._write(new._array if new.ndim else astype(new._array, new.dtype))
         if mode.differentiating:
             views.note_write(self, key)
 
     def _update(self, op: Op, other: Array) -> Any:
         result = op(self, other)
-        if isinstance(self._data, np.generic) and not (self.is_leaf and self._node):
+        if isinstance(self._array, np.generic) and not (self.is_leaf and self._node):
             return result  # as with NumPy's scalars, `s += v` leaves other names for `s` alone
         self._become(fit_in_place(result, self) if isinstance(result, Tensor) else Tensor(result))
         return self
@@ -254,11 +270,11 @@ class Tensor(Exits):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._data.shape  # type: ignore[no-any-return]
+        return self._array.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._data.dtype  # type: ignore[no-any-return]
+        return self._array.dtype  # type: ignore[no-any-return]
 
     @property
     def node(self) -> Node | None:
@@ -322,7 +338,7 @@ class Tensor(Exits):
 _NUMBERS = frozenset((float, int, bool))
 _VIEWS = frozenset((index, reshape, transpose, broadcast))
 _probe = Tensor._wrap(np.zeros(1))
-_ALONE = sys.getrefcount(_probe._data)  # the count for an array that only its Tensor holds
+_ALONE = sys.getrefcount(_probe._array)  # the count for an array that only its Tensor holds
 
 
 def unwrap(x: Any) -> Array:

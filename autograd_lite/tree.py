@@ -1,11 +1,14 @@
 """Nested lists, tuples and dicts, taken apart into their leaves and put together again."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any
 
 # None for a leaf, or (type, keys, the structure of each child). It is hashable.
-type Structure = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None"
+type Structure = tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None
+
+_MAPPINGS = frozenset((dict, OrderedDict, frozendict, MappingProxyType))  # each can be made from a dict
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
@@ -17,7 +20,7 @@ def _take_apart(tree: Any, leaves: list[Any]) -> Structure:
     kind = type(tree)
     if kind is tuple or kind is list or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return kind, None, tuple([_take_apart(child, leaves) for child in tree])
-    if kind is dict or kind is OrderedDict:
+    if kind in _MAPPINGS:
         return kind, tuple(tree), tuple([_take_apart(child, leaves) for child in tree.values()])
     leaves.append(tree)
     return None
@@ -28,7 +31,7 @@ def flatten_like(tree: Any, structure: Structure) -> list[Any] | None:
     if structure is None:
         return [tree]
     _, keys, shapes = structure
-    if not isinstance(tree, (list, tuple) if keys is None else dict) or len(tree) != len(shapes):
+    if not isinstance(tree, (list, tuple) if keys is None else Mapping) or len(tree) != len(shapes):
         return None
     leaves: list[Any] = []
     for key, shape in zip(keys or range(len(shapes)), shapes):
@@ -48,7 +51,7 @@ def _put_together(structure: Structure, leaves: Iterator[Any]) -> Any:
     kind, keys, shapes = structure
     children = [_put_together(shape, leaves) for shape in shapes]
     if keys is not None:
-        return kind(zip(keys, children))
+        return kind(dict(zip(keys, children)))
     return kind(children) if kind is tuple or kind is list else kind(*children)
 
 

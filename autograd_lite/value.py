@@ -22,7 +22,7 @@ def _arithmetic(op: Op, reflected: bool = False) -> Callable[[Value, Any], Any]:
 
     def method(self: Value, other: Any) -> Any:
         if type(other) is Value:
-            number, node = other._data, other._node
+            number, node = other._array, other._node
         elif type(other) in (float, int, np.float64):
             number, node = other, None
         else:
@@ -31,11 +31,11 @@ def _arithmetic(op: Op, reflected: bool = False) -> Callable[[Value, Any], Any]:
             return op(as_operand(other), self) if reflected else op(self, as_operand(other))
         result = new(Value)
         if reflected:
-            result._data = out = forward(number, self._data)
-            result._node = Node(op, (node, self._node), (number, self._data), out)
+            result._array = out = forward(number, self._array)
+            result._node = Node(op, (node, self._node), (number, self._array), out)
         else:
-            result._data = out = forward(self._data, number)
-            result._node = Node(op, (self._node, node), (self._data, number), out)
+            result._array = out = forward(self._array, number)
+            result._node = Node(op, (self._node, node), (self._array, number), out)
         return result
 
     return method
@@ -63,7 +63,7 @@ class Value(Tensor):
 
     def _settle(self) -> None:
         """Hold a scalar, which is quicker than an array, and let `_prev` find this very object."""
-        self._data = self._data[()]
+        self._array = self._array[()]
         if self._node is not None:
             self._node.name, self._node.notes = self._name, {"value": weakref.ref(self)}
 
@@ -94,7 +94,7 @@ class Value(Tensor):
     @data.setter
     def data(self, new: Any) -> None:
         if type(new) in (float, int, np.float64) and MODE.get().recorder is None:
-            self._data = np.float64(new)
+            self._array = np.float64(new)
         else:
             Tensor.data.fset(self, new)  # type: ignore[attr-defined]
 

@@ -105,7 +105,7 @@ def _mark(tensor: Any) -> None:
 @functools.cache
 def _outdated(kind: type) -> type:
     refusal = property(_refuse)
-    members = {"__slots__": (), "_data": refusal, "_node": refusal, "__setitem__": _catch_up}
+    members = {"__slots__": (), "_array": refusal, "_node": refusal, "__setitem__": _catch_up}
     return type(kind.__name__, (kind,), members)
 
 

@@ -198,7 +198,7 @@ class _Builder:
             value if step is None or step.role == "number" else Symbol(_term(step), value)
             for step, value in zip(operands, node.values)
         ]
-        read = read_rule(rule, g, Symbol(_term(result), node.out), symbols)
+        read = read_rule(node.op, rule, g, Symbol(_term(result), node.out), symbols)
         formula = None if read is None else read.formula.text
         if read is not None and local is None and read.size > np.size(outgoing):
             formula = f"Σ({formula})"  # the walk sums over what was broadcast

@@ -219,7 +219,7 @@ def _length(derivation: Derivation) -> int:
 def _layers(layers: list[Layer], backward: bool) -> str:
     """A row for each folded layer, with a bar for the norm of its result's gradient."""
     sizes = [norm(layer.gradient) for layer in layers]
-    logs = [np.log10(size) for size in sizes if 0 < size < np.inf] or [0]
+    logs = [np.log10(size) for size in sizes if 0 < size < np.inf] or [np.float64(0)]
     top, decades = max(logs), max(np.ptp(logs) * 1.05, 3)
     titles = ["layer", "shape", "gradient norm", "(log scale)", "parameters' gradient norms"]
     table = [[_text(title, 12, FAINT) for title in titles]]

@@ -7,14 +7,27 @@ import numpy as np
 
 from autograd_lite import Op
 from autograd_lite.arraylike import ArrayLike
-from autograd_lite.op import Array, Rule
+from autograd_lite.op import OPS, Array, Rule
 from autograd_lite.ops.elementwise import cast, divide, identity, keep, multiply, negative, power, where
+from autograd_lite.ops.reductions import total
 from autograd_lite.ops.shape import broadcast
 
 from .notation import Formula, call, indicator, literal, write
 
 ONE, MINUS_ONE, ZERO = literal(1), literal(-1), literal(0)
 LONGEST = 80  # characters; a longer formula teaches nothing
+
+# These rules are arranged to stay accurate in the far tails. A reader is better served by the usual form.
+_TEXTBOOK: frozendict[Op, Rule] = frozendict(
+    {
+        OPS["tanh"]: lambda g, out, x: g * (1 - out**2),
+        OPS["arctan"]: lambda g, out, x: g / (1 + x**2),
+        OPS["sigmoid"]: lambda g, out, x: g * (out * (1 - out)),
+        OPS["expit"]: lambda g, out, x: g * (out * (1 - out)),
+        OPS["softmax"]: lambda g, out, x, axes: out * (g - total(g * out, axes, True)),
+        OPS["log_softmax"]: lambda g, out, x, axes: g - OPS["softmax"](x, axes) * total(g, axes, True),
+    }
+)
 
 
 class Symbol(ArrayLike):
@@ -85,10 +98,10 @@ def _simplified(op: Op, terms: Sequence[Formula], values: Sequence[Any]) -> Form
     return write(op, terms, values)
 
 
-def read_rule(rule: Rule, g: Symbol, out: Symbol, inputs: Sequence[Any]) -> Symbol | None:
+def read_rule(op: Op, rule: Rule, g: Symbol, out: Symbol, inputs: Sequence[Any]) -> Symbol | None:
     """What a rule computes, or None if that cannot be written as a short formula."""
     try:
-        result = rule(g, out, *inputs)
+        result = _TEXTBOOK.get(op, rule)(g, out, *inputs)
     except Exception:  # the rule has just run on numbers, so it is sound, but it needs real arrays
         return None
     symbol = Symbol(_formula(result), _value(result))

@@ -9,7 +9,7 @@ from .. import tree
 from ..tensor import Tensor
 from .comparing import ATOMS
 
-Spell = Callable[[Any], str]  # gives an object a name in generated code
+type Spell = Callable[[Any], str]  # gives an object a name in generated code
 
 
 class Kind(NamedTuple):
@@ -109,7 +109,7 @@ def spell_tests(kinds: tuple[Kind, ...], leaves: list[Any], spell: Spell) -> tup
         else:
             kind, shape, dtype, requires_grad, is_leaf, first = details
             always.append(f"type({x}) is {spell(kind)} and ({x}._node is not None) is {requires_grad}")
-            always.append(f"{x}._data.shape == {shape} and {x}._data.dtype == {spell(dtype)}")
+            always.append(f"{x}._array.shape == {shape} and {x}._array.dtype == {spell(dtype)}")
             if kind.__dictoffset__:
                 always.append(f"not {spell(has_settings)}({x})")
             if requires_grad:

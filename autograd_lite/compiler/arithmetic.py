@@ -1,5 +1,6 @@
 """Each elementwise function that a loop can hold, as LLVM instructions that round exactly as NumPy does."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -8,13 +9,35 @@ from .assembly import Assembly, Vector
 from .ir import BOOL, DType
 
 TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
-Recipe = Callable[..., Vector]  # (assembly, *inputs) -> result
+type Recipe = Callable[..., Vector]  # (assembly, *inputs) -> result
 
 
 def can_cast(source: DType, target: DType) -> bool:
     """Floats out of range turn into small or unsigned integers in odd ways, so NumPy does those."""
-    odd = source.kind == "f" and target.kind in "iu" and (target.kind == "u" or target.itemsize < 4)
-    return source in TYPES and target in TYPES and not odd
+    if source not in TYPES or target not in TYPES:
+        return False
+    if source.kind != "f" or target.kind not in "iu":
+        return True
+    return target.kind == "i" and target.itemsize >= 4 and _beyond_range(source, target) is not None
+
+
+# Processors differ in the next two, and LLVM promises neither, so this machine's NumPy is asked.
+
+
+@functools.cache
+def _beyond_range(source: DType, target: DType) -> tuple[int, ...] | None:
+    """The integers that too low a float, too high a one and NaN become, or None if there is no such rule."""
+    high = 2.0 ** (8 * target.itemsize - 1) * np.array([1, 1.5, 3, 2**40, np.inf])
+    with np.errstate(invalid="ignore"):  # 67 of each reach both a vector loop and its remainder
+        found = [set(np.repeat(x, 67).astype(source).astype(target).tolist()) for x in (-high, high, np.nan)]
+    return tuple(map(min, found)) if all(len(each) == 1 for each in found) else None
+
+
+@functools.cache
+def _zero_signs(name: str, dtype: DType) -> tuple[bool, ...]:
+    """Whether `maximum` or `minimum` is negative for (0.0, -0.0), and for (-0.0, 0.0)."""
+    zeros = np.array([0.0, -0.0], dtype)
+    return tuple(np.signbit(getattr(np, name)(zeros, -zeros)).tolist())
 
 
 def _binary(instruction: str) -> Recipe:
@@ -29,10 +52,18 @@ def _intrinsic(name: str) -> Recipe:
     return lambda code, *inputs: code.intrinsic(name, *inputs)
 
 
-def _extreme(beats: str) -> Recipe:
+def _extreme(name: str, beats: str) -> Recipe:
     def recipe(code: Assembly, a: Vector, b: Vector) -> Vector:
-        best = where(code, apply(code, beats, a, b), a, b)
-        return where(code, apply(code, "isnan", a), a, best) if a.dtype.kind == "f" else best
+        if a.dtype.kind != "f":
+            return where(code, apply(code, beats, a, b), a, b)
+        second_is_negative, first_is_negative = _zero_signs(name, a.dtype)
+        if first_is_negative != second_is_negative:  # a tie goes by position, as on x86
+            best = where(code, apply(code, f"{beats}_equal" if first_is_negative else beats, a, b), a, b)
+        else:  # or by sign, as on aarch64
+            sign = apply(code, "copysign", a.like(1), a)
+            tie = where(code, apply(code, "less" if first_is_negative else "greater", sign, a.like(0)), a, b)
+            best = where(code, apply(code, beats, a, b), a, where(code, apply(code, "equal", a, b), tie, b))
+        return where(code, apply(code, "isnan", a), a, best)
 
     return recipe
 
@@ -72,8 +103,8 @@ RECIPES: dict[str, dict[str, Recipe]] = {
         "i": lambda code, x: apply(code, "maximum", x, apply(code, "negative", x)),
     },
     "sign": {"fi": _sign},
-    "maximum": {"fiub": _extreme("greater")},
-    "minimum": {"fiub": _extreme("less")},
+    "maximum": {"fiub": _extreme("maximum", "greater")},
+    "minimum": {"fiub": _extreme("minimum", "less")},
     "equal": {"f": _compare("fcmp oeq"), "iub": _compare("icmp eq")},
     "not_equal": {"f": _compare("fcmp une"), "iub": _compare("icmp ne")},
     "isnan": {"f": lambda code, x: _compare("fcmp uno")(code, x, x)},
@@ -132,7 +163,12 @@ def cast(code: Assembly, x: Vector, dtype: DType) -> Vector:
     else:
         instruction = "trunc" if dtype.itemsize < source.itemsize else "sext" if signed else "zext"
     result = code.vector(dtype, x.lanes, f"{instruction} {x} to {Vector('', dtype, x.lanes).type}")
-    return code.vector(dtype, x.lanes, f"freeze {result}") if instruction == "fptosi" else result
+    if instruction == "fptosi":  # out of range it gives poison, which a `select` of the other side drops
+        limit = 2.0 ** (8 * dtype.itemsize - 1)
+        tests = [("less", x.like(-limit)), ("greater_equal", x.like(limit)), ("not_equal", x)]
+        for (test, other), number in zip(tests, _beyond_range(source, dtype) or (), strict=True):
+            result = where(code, apply(code, test, x, other), result.like(number), result)
+    return result
 
 
 def neutral(reducer: str, dtype: DType) -> float:

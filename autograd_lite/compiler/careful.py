@@ -22,7 +22,7 @@ class Place(NamedTuple):
     slot: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    field: str = ""  # "_data" or "grad", or nothing for an argument
+    field: str = ""  # "_array" or "grad", or nothing for an argument
     is_read: bool = True
     is_written: bool = False
     in_place: bool = False  # as in `p.data -= step`, which those who hold the array must see

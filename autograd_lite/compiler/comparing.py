@@ -36,10 +36,12 @@ def _bytes_of(array: Any) -> Any:
     )
 
 
-def snapshot_of(array: Any) -> tuple[Any, Any, bytearray]:
-    return array.shape, array.dtype, bytearray(_bytes_of(array))
+def snapshot_of(array: Any) -> tuple[Any, Any, bool, bytearray]:
+    return array.shape, array.dtype, array.flags.f_contiguous, bytearray(_bytes_of(array))
 
 
-def unchanged(x: Any, snapshot: tuple[Any, Any, bytearray]) -> bool:
+def unchanged(x: Any, snapshot: tuple[Any, Any, bool, bytearray]) -> bool:
     array = np.asarray(x)
-    return (array.shape, array.dtype) == snapshot[:2] and snapshot[2] == _bytes_of(array)
+    return (array.shape, array.dtype, array.flags.f_contiguous) == snapshot[:3] and snapshot[3] == _bytes_of(
+        array
+    )

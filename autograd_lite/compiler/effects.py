@@ -7,6 +7,7 @@ from collections.abc import Iterator, Set
 from types import FrameType
 from typing import Any
 
+from ..modes import MODE, PLAIN
 from .traced import JitError
 
 _CLOCKS = {"time", "perf_counter", "monotonic", "process_time"}
@@ -20,12 +21,12 @@ _SUSPECTS = {*_BUILT_IN, *(_LOGGING - {"log"}), "write", "read", "readline", "re
 
 
 @contextlib.contextmanager
-def refusing_effects(names: Set[str], has_outlet: bool) -> Iterator[None]:
+def refusing_effects(names: Set[str], is_suspect: bool) -> Iterator[None]:
     """Refuse an effect when it happens, so that `if verbose: print(...)` is fine while `verbose` is off.
 
-    Watching every call is slow. It is done if the code uses a suspect name, or reaches a logger or a bar.
+    Watching every call is slow. It is done if the code uses a suspect name, a logger, a bar or an import.
     """
-    if sys.getprofile() is not None or (not has_outlet and names.isdisjoint(_SUSPECTS)):
+    if sys.getprofile() is not None or (not is_suspect and names.isdisjoint(_SUSPECTS)):
         yield
         return
     sys.setprofile(_watch)
@@ -37,7 +38,9 @@ def refusing_effects(names: Set[str], has_outlet: bool) -> Iterator[None]:
 
 def _watch(frame: FrameType, event: str, callee: Any) -> None:
     what = None
-    if event == "c_call":
+    if event == "call" and frame.f_code.co_name == "_find_and_load" and _package(frame) == "importlib":
+        _step_aside(frame)
+    elif event == "c_call":
         owner = getattr(callee, "__self__", None)
         if isinstance(owner, io.IOBase) and not isinstance(owner, (io.StringIO, io.BytesIO)):
             what = "uses a file"
@@ -57,6 +60,18 @@ def _watch(frame: FrameType, event: str, callee: Any) -> None:
             f"{'logs' if 'logging' in packages else what}, but jit runs Python only while it records: "
             "that would not happen again. Do it outside the compiled function."
         )
+
+
+def _step_aside(importing: FrameType) -> None:
+    """A module is loaded once and outlives the recording, so its code is no part of that."""
+    token = MODE.set(PLAIN)
+
+    def wait(frame: FrameType, event: str, _: Any) -> None:
+        if frame is importing and event == "return":
+            MODE.reset(token)
+            sys.setprofile(_watch)
+
+    sys.setprofile(wait)
 
 
 def _package(frame: FrameType) -> str:

@@ -9,18 +9,16 @@ import warnings
 import weakref
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from .. import tree
 from ..modes import MODE, PLAIN
 from . import program
 from .arguments import Key, kinds_of
 from .listing import describe
-from .recording import NeedsFloats, Recording
+from .recording import NeedsFloats, record
 from .variant import MISS, Variant
 
-P = ParamSpec("P")
-R = TypeVar("R")
 MOST_VARIANTS = 32  # per function; the one least recently used is dropped
 _TOO_MANY = 8  # recompilations for one reason, before a warning says what it is
 _RECENT = 4  # variants that are tried directly, before the arguments are taken apart
@@ -83,7 +81,7 @@ class Compiled[**P, R]:
         if found.why_eager:
             return self._be_eager(found.why_eager)
         if (result := found.enter(args, kwargs, tracking)) is MISS:
-            Recording(self.function, leaves, found.key)  # raises eager's error, but changes no state
+            record(self.function, leaves, found.key)  # raises eager's error, but changes no state
             return self._be_eager("an input shares memory with a Tensor that is updated, or a check failed")
         return result
 
@@ -92,13 +90,13 @@ class Compiled[**P, R]:
         for variant in variants:
             if variant.fits(leaves):
                 if variant.program is not None and not variant.confirmed:
-                    variant.confirm(Recording(self.function, leaves, key))
+                    variant.confirm(record(self.function, leaves, key))
                     self._wasted = self._rest = 0
                 return variant
         if self._rest:  # compiling for a single call is far slower than not compiling
             self._rest -= 1
             return None
-        variant = Variant(Recording(self.function, leaves, key), key)
+        variant = Variant(record(self.function, leaves, key), key)
         self._note_recompiling(variants, leaves, key)
         self._remember(variant, leaves)
         self._wasted += 1

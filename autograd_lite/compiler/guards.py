@@ -34,6 +34,14 @@ _LEAD_ON = ("numpy", "numpy.random", "random", "os", "autograd_lite", _LAYERS)
 _NAMESPACES = ("SimpleNamespace", "Namespace")  # library classes that only hold what the user put in
 _MOST_FUNCTIONS = 2000
 _NOT_RUN_BY_CALLS = {"__init__", "__repr__", "__str__", "__getstate__", "__setstate__", "__post_init__"}
+# What Python itself adds to a class when somebody reads its annotations or copies an instance.
+_BOOKKEEPING = {
+    "__annotate__",
+    "__annotate_func__",
+    "__annotations__",
+    "__annotations_cache__",
+    "__slotnames__",
+}
 
 
 class Guard(NamedTuple):
@@ -50,13 +58,16 @@ class Guards:
         self.tensors: dict[Tensor, str] = {}
         self.iterator: str | None = None  # the path of one, which would give something new on each call
         self.has_outlet = False  # a logger or a progress bar is within reach
+        self.may_import = False
+        self._lazy: list[tuple[Mapping[str, Any], str]] = []  # names that are not resolved yet
+        self._modules = len(sys.modules)
         self.generators: list[tuple[str, Any, str]] = []
         self.reached: dict[int, Any] = {}
         self._done: set[Any] = set()
         self._codes: list[types.CodeType] = []
         self.mentioned: set[str] = set()
         self._everything = False
-        self._waiting: defaultdict[str, list[Callable[[], None]]] = defaultdict(list)
+        self._waiting: defaultdict[str, list[Callable[[], object]]] = defaultdict(list)
         self._unnamed: defaultdict[str, list[tuple[Any, str]]] = defaultdict(list)
         # An argument is spelled as one, not held, so that its cache entry can go when it does.
         self._spelling = {id(x): f"leaves[{position}]" for position, x in arguments.items()}
@@ -64,10 +75,24 @@ class Guards:
         self._queue += [(x, type(x).__name__) for x in arguments.values()]
         while self._queue:
             x, path = self._queue.popleft()
-            if not isinstance(x, ATOMS) and id(x) not in self.reached:
+            if not isinstance(x, (*ATOMS, types.LazyImportType)) and id(x) not in self.reached:
                 self.reached[id(x)] = x
                 self._explore(x, path)
         self._waiting.clear()
+
+    @property
+    def missed_an_import(self) -> bool:
+        """Whether an import has since given the function more to reach than was explored."""
+        resolved = any(type(space.get(name)) is not types.LazyImportType for space, name in self._lazy)
+        return resolved or (self.may_import and len(sys.modules) > self._modules)
+
+    def _is_lazy(self, namespace: Mapping[str, Any], name: str) -> bool:
+        """A name that is still lazy after a run played no part in it, so it needs no guard."""
+        if type(namespace.get(name)) is not types.LazyImportType:
+            return False
+        self.may_import = True
+        self._lazy.append((namespace, name))
+        return True
 
     def spell(self, x: Any) -> str:
         """A name for `x` in the tests."""
@@ -102,7 +127,7 @@ class Guards:
         self.add(path, test)
         self._queue.append((value, path))
 
-    def _when_mentioned(self, name: str, action: Callable[..., None], *arguments: Any) -> None:
+    def _when_mentioned(self, name: str, action: Callable[..., object], *arguments: Any) -> None:
         if name in self.mentioned or self._everything:
             action(*arguments)
         else:
@@ -175,7 +200,9 @@ class Guards:
         names = {name for code in codes for name in code.co_names}
         if is_ours(function):  # it does not change, but it may name attributes that do
             if str(function.__module__).startswith(_LAYERS):
-                self._queue += [(x, name) for name in names if callable(x := function.__globals__.get(name))]
+                space = function.__globals__
+                loaded = [name for name in names if not self._is_lazy(space, name)]
+                self._queue += [(x, name) for name in loaded if callable(x := space.get(name))]
                 self._mention(names, False)
             return
         self._codes += codes
@@ -192,7 +219,11 @@ class Guards:
         for step in (step for code in codes for step in dis.get_instructions(code)):
             name = step.argval
             if step.opname == "IMPORT_NAME":
-                self._queue.append((sys.modules.get(name), name))
+                self.may_import = True
+                package = str(function.__globals__.get("__package__") or "").split(".")
+                for level in range(len(package) + 1):  # the name may be relative
+                    full = ".".join(filter(None, [*package[:level], name]))
+                    self._queue.append((sys.modules.get(full), full))
             elif step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME"):
                 self._global(function.__globals__, name, name)
                 if name == "eval":  # its text names globals too
@@ -208,7 +239,7 @@ class Guards:
         self._mention(names, not names.isdisjoint(_LOOKS_UP_ANYTHING))
 
     def _global(self, namespace: dict[str, Any], name: str, path: str) -> None:
-        if (id(namespace), name) not in self._done:
+        if (id(namespace), name) not in self._done and not self._is_lazy(namespace, name):
             self._done.add((id(namespace), name))
             if name in namespace:
                 self._watch(f"{self.spell(namespace)}[{name!r}]", namespace[name], path)
@@ -216,10 +247,16 @@ class Guards:
                 self.add(path, f"{name!r} not in {self.spell(namespace)}")
 
     def _module(self, module: types.ModuleType, path: str) -> None:
+        # After `lazy import package.part`, the package does not show that it has such a part.
+        self.may_import |= "__path__" in vars(module) and not (is_library(module) or is_ours(module))
         for name, value in list(vars(module).items()):
             if not (is_library(module) or is_ours(module)):
                 if not name.startswith("__"):
                     self._when_mentioned(name, self._global, vars(module), name, f"{path}.{name}")
+                elif name == "__getattr__":
+                    self._global(vars(module), name, path)
+            elif module.__name__ in _LEAD_ON and type(value) is types.LazyImportType:
+                self._when_mentioned(name, self._is_lazy, vars(module), name)
             elif module.__name__ in _LEAD_ON:
                 self._when_named(name, (value, f"{path}.{name}"))
 
@@ -229,11 +266,16 @@ class Guards:
                 continue
             self._done.add((base, constructed))
             if not is_ours(base):  # a new attribute may hide an inherited one
-                self.add(path, f"len({self.spell(vars(base))}) == {len(vars(base))}")
+                members, allowed = self.spell(vars(base)), self.spell(vars(base).keys() | _BOOKKEEPING)
+                self.add(path, f"(len({members}) == {len(vars(base))} or {allowed}.issuperset({members}))")
             for name, value in list(vars(base).items()):
                 if not name.startswith("__"):
                     self._when_mentioned(name, self._member, base, name, value, f"{path}.{name}")
-                elif callable(value) and (constructed or name not in _NOT_RUN_BY_CALLS):
+                elif (
+                    callable(value)
+                    and name not in _BOOKKEEPING
+                    and (constructed or name not in _NOT_RUN_BY_CALLS)
+                ):
                     self._member(base, name, value, f"{path}.{name}")
 
     def _member(self, kind: type, name: str, value: Any, path: str) -> None:
@@ -260,13 +302,14 @@ class Guards:
             items = list(x.items())
             self.add(path, f"list({self.spell(x)}) == {self.spell([key for key, _ in items])}")
             self._queue += [(key, path) for key, _ in items]
+            lazy = [key for key, _ in items if type(x) is dict and self._is_lazy(x, key)]  # as in globals()
         elif isinstance(x, (tuple, frozenset, MutableSequence, Set, ValuesView)):
-            items = list(enumerate(x))
+            items, lazy = list(enumerate(x)), []
         else:
             return
         if isinstance(x, (tuple, frozenset)):
             pass
-        elif len(items) <= 32 and type(x) in (list, dict):
+        elif len(items) <= 32 and type(x) in (list, dict) and not lazy:
             if type(x) is list:
                 self.add(path, f"len({self.spell(x)}) == {len(items)}")
             for key, value in items:

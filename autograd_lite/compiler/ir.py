@@ -18,11 +18,11 @@ from typing import Any
 
 import numpy as np
 
-Shape = tuple[int, ...]
-DType = np.dtype[Any]
+type Shape = tuple[int, ...]
+type DType = np.dtype[Any]
 # For each axis of an array, the position `step * i[axis] + start`, where `i` is where we are in some other
 # shape. `axis` is None if the position is fixed.
-Index = tuple[tuple[int | None, int, int], ...]
+type Index = tuple[tuple[int | None, int, int], ...]
 FIXED = (None, 0, 0)
 BOOL, INT = np.dtype(bool), np.dtype(np.int64)
 
@@ -130,7 +130,8 @@ class Builder:
         if x.dtype == dtype:
             return x
         if (number := uniform(x)) is not None:
-            return self.broadcast(self.constant(number.astype(dtype)), x.shape)
+            with np.errstate(all="ignore"):  # the recording has warned already
+                return self.broadcast(self.constant(number.astype(dtype)), x.shape)
         return self.map("cast", dtype, x)
 
     def map(self, name: str, dtype: DType, *inputs: Expr) -> Expr:

@@ -22,6 +22,7 @@ class NotNative(Exception):
 class HostCall(NamedTuple):
     op: Op
     inputs: tuple[Any, ...]  # each Var among them has an expression, in order
+    kind: type  # of its result
 
 
 class Lowering(Builder):
@@ -57,8 +58,10 @@ class Lowering(Builder):
         if 0 in out.shape:
             return self.broadcast(self.constant(0, out.dtype), out.shape)
         variables = [x for x in arguments if type(x) is Var]
+        # Python's ints never wrap round, and raise on a division by zero.
+        is_pythons = out.kind is int and not (op is item and np.can_cast(variables[0].dtype, out.dtype))
         try:
-            if out.dtype in arithmetic.TYPES and all(x.dtype in arithmetic.TYPES for x in variables):
+            if not is_pythons and all(x.dtype in arithmetic.TYPES for x in (out, *variables)):
                 if op in LOWERINGS:
                     return LOWERINGS[op](self, out, *arguments)
                 if (function := _ufunc_of(op)) is not None:
@@ -66,9 +69,9 @@ class Lowering(Builder):
         except NotNative, OverflowError:
             pass
         call = self.unique(
-            "host", HostCall(op, arguments), tuple(map(self.expr, variables)), out.shape, out.dtype
+            "host", HostCall(op, arguments, out.kind), tuple(map(self.expr, variables)), out.shape, out.dtype
         )
-        self.checks += [call] if not op.rules else []  # it may exist only to raise
+        self.checks += [call] if not op.rules or out.dtype.kind != "f" else []  # it may exist only to raise
         return call
 
 
@@ -305,7 +308,18 @@ def _scatter(build: Lowering, out: Var, part: Any, shape: Shape, pattern: Patter
     return _write(build, zeros, build.expr(part, out.dtype), True, pattern, arrays)
 
 
+def _check_fits(build: Lowering, number: Var, dtype: DType) -> None:
+    """NumPy casts an array as it can, but may refuse a single number that is NaN or out of range."""
+    if not np.can_cast(number.dtype, dtype):
+        x, info = build.expr(number, np.dtype(float)), np.iinfo(dtype)
+        above = build.map("greater", BOOL, x, build.filled(info.min - 1.0, x))
+        below = build.map("less", BOOL, x, build.filled(info.max + 1.0, x))
+        build.fail_if(build.map("logical_not", BOOL, build.map("logical_and", BOOL, above, below)))
+
+
 def _assign(build: Lowering, out: Var, x: Var, new: Any, pattern: Pattern, *arrays: Var) -> Expr:
+    if type(new) is Var and new.kind is not np.ndarray and out.dtype.kind in "iu":
+        _check_fits(build, new, out.dtype)
     is_number = type(new) is not Var or math.prod(new.shape) == 1
     if pattern == (ARRAY,) and arrays[0].dtype == bool and arrays[0].shape == x.shape and is_number:
         number = build.reshape(build.expr(new, out.dtype), ())

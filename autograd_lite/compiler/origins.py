@@ -1,8 +1,11 @@
 """Whose an object is (a library's, ours or the user's), and what lies inside it."""
 
+import dataclasses
 import functools
 import sys
 import types
+from collections import UserList, deque
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -56,8 +59,10 @@ def is_ours(x: Any) -> bool:
 
 def holds_parameters(x: Any, depth: int = 8) -> bool:
     """Whether a Module's search for parameters could find one in `x`. A history of losses holds none."""
-    if isinstance(x, (list, tuple, dict)):
-        items = x.values() if isinstance(x, dict) else x
+    if isinstance(x, types.SimpleNamespace) or dataclasses.is_dataclass(x):
+        return True
+    if isinstance(x, (list, tuple, deque, UserList, Set, Mapping)) or getattr(x, "dtype", None) == "O":
+        items = x.values() if isinstance(x, Mapping) else np.ravel(x) if type(x) is np.ndarray else x
         return not depth or any(holds_parameters(item, depth - 1) for item in items)
     if isinstance(x, Tensor):
         return x.is_leaf and (x.requires_grad or type(x) is not Tensor)
@@ -65,6 +70,6 @@ def holds_parameters(x: Any, depth: int = 8) -> bool:
 
 
 def nested_code(code: types.CodeType) -> list[types.CodeType]:
-    return [code] + [
-        c for inner in code.co_consts if isinstance(inner, types.CodeType) for c in nested_code(inner)
-    ]
+    """`code` and all that is defined in it, except for annotations, which a call does not evaluate."""
+    inner = [x for x in code.co_consts if isinstance(x, types.CodeType) and x.co_name != "__annotate__"]
+    return [code, *(*nested_code(x) for x in inner)]

@@ -201,6 +201,8 @@ def _call_host(step: Step, own_memory: Array, arrays: list[Array]) -> int:
     reads = iter(step.reads)
     result = np.asarray(call.op.forward(*[value(x) if type(x) is Var else x for x in call.inputs]))
     if result.shape != step.shape or result.dtype != step.writes[0].buffer.dtype:
+        if call.kind in PYTHON_NUMBERS:  # such as an int beyond 64 bits, which only eager code can hold
+            return runtime.CHECK_FAILED
         raise JitError(
             f"{call.op.name} gave {result.dtype} of shape {result.shape}, unlike on the first call, and jit "
             "needs fixed shapes and types. Call it outside the compiled function."

@@ -18,7 +18,9 @@ from ..ops.indexing import index
 from ..ops.shape import fill
 from .traced import PYTHON_NUMBERS, JitError, Traced, Var, users_line
 
-Instruction = tuple[Op, tuple[Any, ...], Var]  # the operation, its inputs (Vars and settings), its result
+type Instruction = tuple[
+    Op, tuple[Any, ...], Var
+]  # the operation, its inputs (Vars and settings), its result
 
 
 @dataclass(eq=False)
@@ -47,7 +49,9 @@ class Recorder:
         self.is_open = True
         self.needed: Var | None = None  # a changing value that Python asked for, and was refused
         self.failed = False  # an operation raised an error for these numbers
-        self._constants: dict[int, Var] = {}
+        self.reads_layout = False  # with other strides, the function might do something else
+        self.is_inside_call = False  # our version of a NumPy function is running
+        self._constants: dict[tuple[int, tuple[int, ...]], Var] = {}
 
     def input(self, value: Array) -> Traced:
         return Traced(self, value, Var(value))
@@ -59,9 +63,10 @@ class Recorder:
             return Traced(self, *value.now())
         if not isinstance(value, np.ndarray):
             return Traced(self, value, Var(value, is_constant=True))
-        var = self._constants.get(id(value))  # an array that is used again is copied only once
+        # An array that is used again is copied only once. Its id may since have gone to another.
+        var = self._constants.get(key := (id(value), value.strides))
         if var is None or not _same_bits(var.constant, value):
-            var = self._constants[id(value)] = Var(_snapshot(value), is_constant=True)
+            var = self._constants[key] = Var(_snapshot(value), is_constant=True)
         return Traced(self, var.constant, var)
 
     def apply(self, op: Op, values: list[Any], frozen: bool = False) -> Traced:
@@ -115,7 +120,7 @@ class Recorder:
 
     def _cell(self, holder: Any, field: str) -> Cell | None:
         """None if `holder` was made during the recording."""
-        if holder.order > self.start if isinstance(holder, Node) else type(holder._data) is Traced:
+        if holder.order > self.start if isinstance(holder, Node) else type(holder._array) is Traced:
             return None
         return self.cells.get((id(holder), field)) or self.cells.setdefault(
             (id(holder), field), Cell(holder, field)
@@ -139,7 +144,7 @@ class Recorder:
             new = self.hold(new)
         if cell is None:
             setattr(holder, field, new)
-        elif field == "_node" or (field == "_data" and new.dtype != holder.dtype):
+        elif field == "_node" or (field == "_array" and new.dtype != holder.dtype):
             raise JitError(
                 f"{users_line()}: under jit only the numbers of an existing Tensor can change, not its dtype "
                 "or its place in a graph. Update it inside `with al.no_grad():`, or from a detached value."
@@ -191,7 +196,7 @@ class Recorder:
                 return getattr(x, "__qualname__", type(x)) if callable(x) else x
             if x not in names:  # a constant
                 numbers = np.ascontiguousarray(_compact(np.asarray(x.constant)))
-                names[x] = x.shape, x.dtype.char, zlib.crc32(numbers.data)
+                names[x] = x.shape, numbers.shape, x.dtype.char, zlib.crc32(numbers.data)
             return names[x]
 
         lines = [(op.name, *map(describe, inputs)) for op, inputs, _ in self.tape]

@@ -22,26 +22,42 @@ class NeedsFloats(Exception):
     """Python must know the float arguments at these positions, as in `if rate > 0` or `math.log(rate)`."""
 
 
+def record(function: Callable[..., Any], leaves: list[Any], key: Key) -> Recording:
+    """Record a call, and again if it imported something: the guards must know what lies behind that."""
+    objects = {i: x for i, x in enumerate(leaves) if key.kinds[i].role == "object"}
+    while True:
+        guards = Guards(function, objects)
+        try:
+            recording = Recording(function, leaves, key, guards)
+        except JitError:
+            if not guards.missed_an_import:
+                raise
+        else:
+            if not guards.missed_an_import:
+                return recording
+
+
 class Recording:
-    def __init__(self, function: Callable[..., Any], leaves: list[Any], key: Key) -> None:
-        self.leaves, self.recorder = leaves, Recorder()
+    def __init__(self, function: Callable[..., Any], leaves: list[Any], key: Key, guards: Guards) -> None:
+        self.leaves, self.guards, self.recorder = leaves, guards, Recorder()
         weakref.finalize(self, self.recorder.cells.clear)  # their stand-ins refer back to the recorder
         self.arguments: dict[int, Var] = {}  # the arrays and floats among the leaves
         roles = [kind.role for kind in key.kinds]
         self.stand_ins = [
             self._stand_in(i, x) if roles[i] in ("array", "float") else x for i, x in enumerate(leaves)
         ]
-        self.guards = Guards(function, {i: x for i, x in enumerate(leaves) if roles[i] == "object"})
         if self.guards.iterator:
             self._refuse(self.guards.iterator, "gives something new on each call", "Pass its result in")
         handed = tree.unflatten(key.structure, self.stand_ins)
         try:
             self._run(function, *handed)
-        except TypeError, ValueError, IndexError:  # NumPy may have reworded the JitError
+        except (TypeError, ValueError, IndexError) as error:  # NumPy may have reworded the JitError
             floats = {var: i for i, var in self.arguments.items() if roles[i] == "float"}
             needed = self.recorder.needed
             if needed and (sources := self.recorder.sources_of(needed)) <= floats.keys():
                 raise NeedsFloats(*(floats[var] for var in sources)) from None
+            if isinstance(error.__cause__, JitError):
+                raise error.__cause__.with_traceback(error.__traceback__) from None
             raise
         after, structure = tree.flatten(handed)
         if structure != key.structure or not all(a is b for a, b in zip(after, self.stand_ins)):
@@ -63,7 +79,7 @@ class Recording:
         return traced
 
     def _run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        effects = refusing_effects(self.guards.mentioned, self.guards.has_outlet)
+        effects = refusing_effects(self.guards.mentioned, self.guards.has_outlet or self.guards.may_import)
         try:
             with switched(recorder=self.recorder), effects:
                 result = function(*args, **kwargs)
@@ -98,7 +114,7 @@ class Recording:
     def _settle(self, leaf: Any) -> tuple[Any, Var | None]:
         """One result, and the Var that holds its numbers unless it is the same object on each call."""
         if isinstance(leaf, Tensor):
-            return leaf, leaf._data.now()[1] if type(leaf._data) is Traced else None
+            return leaf, leaf._array.now()[1] if type(leaf._array) is Traced else None
         if id(leaf) in self.guards.reached:
             return leaf, None
         if type(leaf) is Traced or (type(leaf) is np.ndarray and leaf.dtype.kind in "biuf"):

@@ -14,7 +14,7 @@ from .deferred import Blueprint, Deferred, Replay
 from .recording import Recording
 from .traced import PYTHON_NUMBERS, Traced, Var
 
-Holders = dict[int, tuple[str, str]]  # id of an older Tensor or node -> code that finds it, and its name
+type Holders = dict[int, tuple[str, str]]  # id of an older Tensor or node -> code that finds it, and its name
 
 
 def _no_graph(*_: Any) -> NoReturn:
@@ -108,5 +108,5 @@ def _spell_tree(structure: tree.Structure, leaves: Iterator[str], spell: Spell) 
     kind, keys, children = structure
     items = "".join(f"{_spell_tree(child, leaves, spell)}, " for child in children)
     if keys is not None:
-        return f"{spell(kind)}(zip({spell(keys)}, ({items})))"
+        return f"{spell(kind)}(dict(zip({spell(keys)}, ({items}))))"
     return f"({items})" if kind is tuple else f"[{items}]" if kind is list else f"{spell(kind)}({items})"

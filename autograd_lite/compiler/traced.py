@@ -1,22 +1,25 @@
 """The stand-in for an array while `jit` records: it computes as usual, and notes each operation."""
 
+import functools
+import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
+from .. import tree
 from ..arraylike import ArrayLike, fit_in_place
-from ..modes import users_place
-from ..op import Array, Op
+from ..modes import switched, users_place
+from ..op import NUMPY, Array, Op, Operand
 from ..ops.elementwise import cast
 from ..ops.indexing import index, with_item
 from ..ops.shape import broadcast, reshape, transpose
-
-if TYPE_CHECKING:
-    from .record import Recorder
+from ..tensor import Tensor
+lazy from .record import Recorder
 
 PYTHON_NUMBERS = (float, int, bool)
 item = Op("item", lambda x: x.item())
+_round = Op("round", round, kind="elementwise")
 
 
 class JitError(TypeError):
@@ -43,12 +46,13 @@ class Var:
 class Traced(ArrayLike):
     """An ndarray or a number in a recording. It behaves as one, down to views that see later writes."""
 
-    __slots__ = ("recorder", "_value", "_var", "_view_of", "on_write")
+    __slots__ = ("recorder", "_value", "_var", "_view_of", "_reshaped", "on_write")
     _priority = -1  # a Tensor unwraps itself first
 
     def __init__(self, recorder: Recorder, value: Array, var: Var) -> None:
         self.recorder, self._value, self._var = recorder, value, var
         self._view_of: tuple[Traced, Var, Op, tuple[Any, ...]] | None = None
+        self._reshaped = False  # strides decided whether this shares its memory with another
         self.on_write: Callable[[Traced], None] | None = None
 
     def now(self) -> tuple[Array, Var]:
@@ -64,13 +68,72 @@ class Traced(ArrayLike):
         result = self.recorder.apply(op, list(inputs))
         if op in _VIEWS and inputs[0] is self and np.may_share_memory(result._value, self._value):
             result._view_of = self, self._var, op, inputs[1:]
+        if op is reshape:
+            whole = self
+            while whole._view_of is not None:
+                whole = whole._view_of[0]
+            whole._reshaped = result._reshaped = True
         return result
+
+    def _is_scalar(self) -> bool:
+        return self._var.kind is not np.ndarray
+
+    def _layout(self, order: str) -> Array:
+        value = np.asarray(self.now()[0])
+        if order in "Kk" and any(n > 1 and not stride for n, stride in zip(value.shape, value.strides)):
+            raise JitError(f"{users_line()}: a broadcast array has no order in memory. Use order='C' or 'F'.")
+        self.recorder.reads_layout = True
+        return value
+
+    def _as_numpy(self, ours: Any, theirs: Any, args: Any, kwargs: Any) -> Any:
+        """Call our version of a function, and let NumPy's decide on errors, layout, and what is a copy."""
+        recorder = self.recorder
+        leaves, structure = tree.flatten((args, kwargs))
+        if recorder.is_inside_call or any(isinstance(x, Operand) and type(x) is not Traced for x in leaves):
+            return ours(*args, **kwargs)
+
+        def call(*values: Any) -> Any:
+            args, kwargs = tree.unflatten(structure, values)
+            with np.errstate(all="ignore"):
+                return theirs(*args, **kwargs)
+
+        def ask(values: list[Any]) -> Any:
+            try:
+                return call(*values)
+            except Exception as error:
+                recorder.failed = True
+                raise error from None
+
+        recorder.is_inside_call = True
+        recorder.reads_layout |= kwargs.get("copy") is False
+        try:
+            result = ours(*args, **kwargs)
+        except JitError:
+            raise
+        except (TypeError, ValueError, IndexError) as error:
+            values = [x.copy() if isinstance(x, np.ndarray) else x for x in map(_plain, leaves)]
+            expected = ask(values)
+            if isinstance(error, TypeError) or not _is_new(expected, values):
+                raise
+            result = recorder.apply(Op(theirs.__name__, call, kind="elementwise"), leaves)
+        finally:
+            recorder.is_inside_call = False
+        if result is None:  # it wrote in place
+            return None
+        values = list(map(_plain, leaves))
+        expected = ask(values)
+        found, nesting = tree.flatten(result)
+        wanted = tree.flatten_like(expected, nesting) or found
+        return tree.unflatten(nesting, [_like(*pair, leaves, values) for pair in zip(found, wanted)])
 
     def _shown_in(self, part: Any, view: Callable[[Array], Array]) -> None:
         part._view_of = self, self.now()[1], Op("read-only view", view, composite=True), ()
 
     def _store(self, new: Traced) -> None:
+        self.recorder.reads_layout |= self._reshaped
         if self._view_of is None:
+            if new.now()[0].strides != self._value.strides:  # a write moves nothing in memory
+                new = _laid_in(np.empty_like(self._value), new)
             if self.on_write is not None:
                 self.on_write(new)
             self._value, self._var = new.now()
@@ -88,15 +151,26 @@ class Traced(ArrayLike):
         if self._var.kind is not np.ndarray:
             return result
         if type(result) is not Traced:
-            raise TypeError("`ndarray += tensor` would drop the gradient. Write `a = a + tensor`.")
+            result = result._constant("`ndarray += tensor`", "write `a = a + tensor`")
+        if (result.shape, result.dtype) != (self.shape, self.dtype):  # NumPy has its own errors for these
+            with switched(recorder=None), np.errstate(all="ignore"):
+                getattr(np, op.name)(value := self.now()[0], _plain(other), out=np.empty_like(value))
         self._store(cast(fit_in_place(result, self), self.dtype))
         return self
 
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(tree.map_leaves(_unwrapped, key))
+
     def __setitem__(self, key: Any, new: Any) -> None:
-        result = with_item(self, key, new)
-        if type(result) is not Traced:  # a Tensor was written into an array
-            result = result._constant("Writing into an ndarray")
-        self._store(result)
+        if self._is_scalar():
+            raise TypeError(f"{self._var.kind.__name__!r} object does not support item assignment")
+        key = tree.map_leaves(_unwrapped, key)
+        if any(isinstance(x, Tensor) for x in tree.flatten(new)[0]):
+            plain_key, plain_new = tree.map_leaves(_plain, (key, new))
+            with switched(recorder=None):  # this raises where it would drop a gradient
+                self.now()[0].copy()[plain_key] = plain_new
+            new = tree.map_leaves(_unwrapped, new)
+        self._store(with_item(self, key, new))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -116,8 +190,29 @@ class Traced(ArrayLike):
     def __abs__(self) -> Any:
         return np.abs(self).item() if self._var.kind in PYTHON_NUMBERS else np.abs(self)
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return _round(self, ndigits)
+
+    def __matmul__(self, other: Any) -> Any:
+        return self._as_numpy(ArrayLike.__matmul__, operator.matmul, (self, other), {})
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        def ours(*args: Any, **kwargs: Any) -> Any:
+            return ArrayLike.__array_function__(self, function, types, args, kwargs)
+
+        if function not in NUMPY or any(map(_is_callback, (*args, *kwargs.values()))):
+            return ours(*args, **kwargs)
+        return self._as_numpy(ours, function, args, kwargs)
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        result = super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
+        if all(type(_plain(x)) in PYTHON_NUMBERS for x in inputs):  # np.divide(1.0, 0.0) is not 1.0 / 0.0
+            inputs = tuple(cast(x, x.dtype)[()] if type(x) is Traced else x for x in inputs)
+        ours = functools.partial(super().__array_ufunc__, ufunc, method)
+        known = NUMPY.get(ufunc) if method == "__call__" else NUMPY.get((ufunc, method))
+        if known is None or "out" in kwargs or getattr(known, "kind", None) == "elementwise":
+            result = ours(*inputs, **kwargs)
+        else:
+            result = self._as_numpy(ours, getattr(ufunc, method), inputs, kwargs)
         is_number = type(result) is Traced and result._var.kind in PYTHON_NUMBERS
         return cast(result, result.dtype)[()] if is_number else result  # as np.add(1.0, 2.0) is no float
 
@@ -178,3 +273,63 @@ class Traced(ArrayLike):
 
 
 _VIEWS = (index, reshape, transpose, broadcast)
+
+
+def _is_callback(x: Any) -> bool:
+    return callable(x) and not isinstance(x, type)
+
+
+def _unwrapped(x: Any) -> Any:
+    return x._read() if isinstance(x, Tensor) else x
+
+
+def _plain(x: Any) -> Any:
+    """What eager code would have in place of `x`."""
+    if isinstance(x, Tensor):
+        return Tensor._wrap(_plain(x._read()), x._node)
+    return x.now()[0] if type(x) is Traced else x
+
+
+def _is_new(result: Any, inputs: list[Any]) -> bool:
+    arrays = [x for x in inputs if isinstance(x, np.ndarray)]
+    return isinstance(result, (np.ndarray, np.generic)) and not any(
+        np.may_share_memory(result, x) for x in arrays
+    )
+
+
+def _laid_in(room: Array, x: Traced) -> Traced:
+    room[...], var = x.now()
+    return Traced(x.recorder, room, var)
+
+
+def _like(ours: Any, theirs: Any, leaves: list[Any], values: list[Any]) -> Any:
+    """Our result as NumPy gives it: a scalar, an input itself, or a new array with its strides."""
+    if type(ours) is not Traced or type(theirs) is not np.ndarray and not isinstance(theirs, np.generic):
+        return ours
+    if isinstance(theirs, np.generic):
+        return ours[()] if ours._var.kind is np.ndarray and not ours.ndim else ours
+    for leaf, value in zip(leaves, values):
+        if theirs is value and type(leaf) is Traced:
+            return leaf
+    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype) or not _is_new(theirs, values):
+        return ours
+    if not theirs.flags.writeable:
+        return ours
+    result = _laid_in(theirs, cast(ours, ours.dtype) if ours._is_scalar() else ours)
+    result._reshaped = ours._reshaped
+    return result
+
+
+def _checked_method(name: str) -> Callable[..., Any]:
+    ours = getattr(ArrayLike, name)
+
+    def theirs(x: Any, *args: Any, **kwargs: Any) -> Any:
+        return getattr(np.asarray(x) if type(x) in PYTHON_NUMBERS else x, name)(*args, **kwargs)
+
+    theirs.__name__ = name
+    return lambda self, *args, **kwargs: self._as_numpy(ours, theirs, (self, *args), kwargs)
+
+
+for _name, _member in vars(ArrayLike).items():
+    if callable(_member) and not _name.startswith("_") and hasattr(np.ndarray, _name):
+        setattr(Traced, _name, _checked_method(_name))

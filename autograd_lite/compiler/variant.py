@@ -18,7 +18,7 @@ from .recording import Recording
 from .results import Holders, Results
 from .traced import JitError, Var
 
-MISS = object()  # what a variant returns for a call that it does not fit
+MISS = sentinel("MISS")  # what a variant returns for a call that it does not fit
 
 _TEMPLATE = """
 def holds(leaves):
@@ -123,7 +123,7 @@ class _Layout:
         self._kept: dict[Var, str] = {}  # each input, in a form that nobody will write to
         holders = _find_holders(recording)
         for position, var in recording.arguments.items():
-            self._argument(position, var, recording.leaves[position])
+            self._argument(position, var, recording.leaves[position], recording.recorder.reads_layout)
         for cell in recording.recorder.cells.values():
             self._state(cell, *holders.get(id(cell.holder)) or (self._guards.spell(cell.holder), "a Tensor"))
         self.results = Results(recording, holders, self._kept, len(self.slots))
@@ -136,9 +136,11 @@ class _Layout:
         self.sources.append(source)
         self._names.append(name)
 
-    def _argument(self, position: int, var: Var, leaf: Any) -> None:
+    def _argument(self, position: int, var: Var, leaf: Any, reads_layout: bool) -> None:
         x, slot = f"leaves[{position}]", len(self.slots)
         source = f"array({x})" if var.kind is not np.ndarray else f"{x}.T" if leaf.flags.fnc else x
+        if reads_layout and var.kind is np.ndarray:
+            self._guards.add(f"argument {position}.strides", f"{x}.strides == {leaf.strides}")
         self._add(Slot(var.shape, var.dtype, read=var), source, f"argument {position}")
         self._places.append(Place(slot, var.shape, np.dtype(var.dtype.char)))
         self._kept[var] = f"arrays[{slot}].copy()"
@@ -160,7 +162,7 @@ class _Layout:
         self._add(Slot(var.shape, var.dtype, cell.before, written), source, name)
         dtype, is_read = np.dtype(var.dtype.char), cell.before is not None
         self._places.append(Place(slot, var.shape, dtype, cell.field, is_read, bool(written), cell.in_place))
-        self._kept[var] = f"{holder}._read()" if cell.field == "_data" else f"arrays[{slot}].copy()"
+        self._kept[var] = f"{holder}._read()" if cell.field == "_array" else f"arrays[{slot}].copy()"
         self.holders.append(holder)
 
 
@@ -179,8 +181,8 @@ def _find_holders(recording: Recording) -> Holders:
         guards.add(f"{path}.requires_grad", f"{spell(tensor)}._node is {node}")
         if tensor._node is not None:
             holders[id(tensor._node)] = node, path
-        if (data := cells.get((id(tensor), "_data"))) is None or data.before is None:
-            guards.add(f"{path}.dtype", f"{spell(tensor)}._data.dtype == {spell(tensor.dtype)}")
+        if (data := cells.get((id(tensor), "_array"))) is None or data.before is None:
+            guards.add(f"{path}.dtype", f"{spell(tensor)}._array.dtype == {spell(tensor.dtype)}")
     hidden_ids = frozenset(map(id, hidden))
     for tensor, position in passed.items():
         argument, path = f"leaves[{position}]", f"argument {position}"

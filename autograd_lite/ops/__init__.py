@@ -1,49 +1,12 @@
 """The operations, one file per family. Importing a file enters its functions in the tables of op.py."""
 
-from . import (
-    activations,
-    arranging,
-    constants,
-    curves,
-    decompositions,
-    determinants,
-    einsum,
-    elementwise,
-    indexing,
-    inverses,
-    linalg,
-    norms,
-    picking,
-    products,
-    reductions,
-    scans,
-    shape,
-    sorting,
-    special,
-    statistics,
-    ufuncs,
-)
+from importlib import import_module
 
-__all__ = [
-    "activations",
-    "arranging",
-    "constants",
-    "curves",
-    "decompositions",
-    "determinants",
-    "einsum",
-    "elementwise",
-    "indexing",
-    "inverses",
-    "linalg",
-    "norms",
-    "picking",
-    "products",
-    "reductions",
-    "scans",
-    "shape",
-    "sorting",
-    "special",
-    "statistics",
-    "ufuncs",
-]
+# An import statement would not do: under `python -X lazy_imports=all` it waits until its name is used.
+for _family in (
+    *("elementwise", "constants", "activations", "ufuncs"),
+    *("shape", "indexing", "arranging", "picking", "sorting", "reductions", "statistics", "curves"),
+    *("linalg", "products", "einsum", "matrices", "inverses", "determinants", "decompositions", "norms"),
+    *("scans", "special"),  # these read the table of NumPy's ufuncs, so they follow it
+):
+    import_module(f".{_family}", __name__)

@@ -21,6 +21,16 @@ def _sigmoid(x: Array) -> Array:
     return np.maximum(small, x >= 0) / (1 + small)  # 1 / (1 + e^-x) above zero, and e^x / (1 + e^x) below
 
 
+def _sigmoid_slope(x: Array) -> Array:
+    """y (1 - y), which written so would round to 0 for large x. Under `jit` it reuses the forward `exp`."""
+    small = np.exp(-abs(x))
+    return small / np.square(1 + small)
+
+
+def sigmoid_rule(g: Array, out: Array, x: Array) -> Array:
+    return g * sigmoid_slope(x)
+
+
 def _softplus(x: Array) -> Array:
     return _relu(x) + np.log1p(np.exp(-abs(x)))
 
@@ -55,19 +65,32 @@ def _logsumexp_rule(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool) 
     return keep(unsqueeze(g, x, axes) * softmax_op(x, axes), x != -np.inf)
 
 
-_traits: dict[str, Any] = {"kind": "elementwise", "composite": True}
+def _balanced(gradient: Array, shares: Array, axes: Axes) -> Array:
+    """A gradient that adds up to 0. At a share near 1 it has cancelled to noise, so the others give it."""
+    top = shares > 0.99
+    if type(top) is np.ndarray and not top.any():
+        return gradient
+    return np.where(top, -total(keep(gradient, ~top), axes, True), gradient)
+
+
+def _softmax_rule(g: Array, out: Array, x: Array, axes: Axes) -> Array:
+    return _balanced(out * (g - total(g * out, axes, True)), out, axes)
+
+
+def _log_softmax_rule(g: Array, out: Array, x: Array, axes: Axes) -> Array:
+    shares = softmax_op(x, axes)
+    return _balanced(g - shares * total(g, axes, True), shares, axes)
+
+
+_traits = frozendict[str, Any](kind="elementwise", composite=True)
 relu_op = define("relu", _relu, lambda g, out, x: keep(g, out != 0), **_traits)
-sigmoid_op = define("sigmoid", _sigmoid, lambda g, out, x: g * (out * (1 - out)), **_traits)
+sigmoid_op = define("sigmoid", _sigmoid, sigmoid_rule, **_traits)
+sigmoid_slope = define(
+    "sigmoid_slope", _sigmoid_slope, lambda g, out, x: g * (out * np.tanh(x / -2)), **_traits
+)
 softplus_op = define("softplus", _softplus, lambda g, out, x: g * sigmoid_op(x), **_traits)
-softmax_op = define(
-    "softmax", _softmax, lambda g, out, x, axes: out * (g - total(g * out, axes, True)), composite=True
-)
-log_softmax_op = define(
-    "log_softmax",
-    _log_softmax,
-    lambda g, out, x, axes: g - softmax_op(x, axes) * total(g, axes, True),
-    composite=True,
-)
+softmax_op = define("softmax", _softmax, _softmax_rule, composite=True)
+log_softmax_op = define("log_softmax", _log_softmax, _log_softmax_rule, composite=True)
 logsumexp_op = reduction("logsumexp", _logsumexp, _logsumexp_rule, composite=True)
 
 

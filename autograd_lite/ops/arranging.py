@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..op import Array, as_array, as_operand, implements
 from .activations import as_floats
+from .constants import deprecated
 from .elementwise import astype
 from .reductions import as_axes
 from .shape import along, as_shape, concatenate, hollow
@@ -30,7 +31,7 @@ def _split(function: Any, ary: Array, indices_or_sections: Any, axis: int = 0) -
     return [along(ary, axis, slice(run[0], run[-1] + 1) if len(run) else slice(0)) for run in runs]
 
 
-for _function in (np.moveaxis, np.rollaxis, np.matrix_transpose):
+for _function in (np.moveaxis, np.rollaxis, np.matrix_transpose, np.linalg.matrix_transpose):
     implements(_function)(partial(_moves_axes, _function))
 for _widen in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
     implements(_widen)(partial(_at_least, _widen))
@@ -54,7 +55,18 @@ implements(np.vstack)(_stacker(np.atleast_2d, 0))
 implements(np.hstack)(_stacker(np.atleast_1d, 1))
 implements(np.dstack)(_stacker(np.atleast_3d, 2))
 implements(np.column_stack)(_stacker(lambda x: x.reshape(x.size, 1) if x.ndim < 2 else x, 1))
-implements(np.append)(lambda arr, values, axis=None: concatenate([arr, values], axis))
+
+
+@implements(np.append)
+def _append(arr: Any, values: Any, axis: int | None = None) -> Array:
+    result = concatenate([arr, values], axis)
+    if (future := np.result_type(as_operand(arr), as_operand(values))) != result.dtype:
+        deprecated(
+            f"np.append of a Python number gives {result.dtype} here, and a later NumPy will give {future}. "
+            "Append an array of the dtype that you want.",
+            FutureWarning,
+        )
+    return result
 
 
 def _widened(x: Array, ndim: int) -> Array:
@@ -95,7 +107,9 @@ implements(np.fliplr)(lambda m: _flip(m, 1))
 @implements(np.rot90)
 def _rot90(m: Array, k: int = 1, axes: Any = (0, 1)) -> Array:
     first, second = normalize_axis_tuple(axes, m.ndim)
-    for _ in range(k % 4):
+    if not hasattr(k, "__index__"):
+        deprecated(f"np.rot90 with k={k!r}, which is not an integer, is deprecated. Pass int(k).")
+    for _ in range(int(k) % 4):
         m = _flip(m, second).swapaxes(first, second)
     return m
 

@@ -1,10 +1,14 @@
 """Operations whose results carry no gradient: comparisons, logic, positions and shapes."""
 
+import math
 import operator
+import os
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..op import Array, Op, Operand, as_array, define, implements
 from .elementwise import ufunc
@@ -52,7 +56,11 @@ implements(np.isrealobj)(lambda x: True)
 implements(np.iscomplexobj)(lambda x: False)
 implements(np.shape)(lambda a: a.shape)
 implements(np.ndim)(lambda a: a.ndim)
-implements(np.size)(lambda a, axis=None: a.size if axis is None else a.shape[axis])
+
+
+@implements(np.size)
+def _size(a: Array, axis: Any = None) -> Any:
+    return a.size if axis is None else math.prod(a.shape[i] for i in normalize_axis_tuple(axis, a.ndim))
 
 
 @implements(np.result_type)
@@ -72,3 +80,9 @@ check = define("check", _require)
 def require(holds: Any, complain: Callable[..., Exception], *evidence: Array) -> None:
     """Raise `complain(*evidence)` unless all of `holds` is true. Unlike an `if`, this works under `jit`."""
     check(as_array(holds), complain, *evidence)
+
+
+def deprecated(message: str, category: type[Warning] = DeprecationWarning) -> None:
+    """Warn at the user's line, as NumPy would have for a plain array."""
+    engine = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    warnings.warn(message, category, skip_file_prefixes=(engine,))

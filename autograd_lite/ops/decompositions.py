@@ -7,11 +7,12 @@ the matrix does not determine, such as one of a repeated value, has the derivati
 from typing import Any
 
 import numpy as np
-from numpy.linalg._linalg import EighResult, QRResult, SVDResult
 
 from ..op import Array, define, implements
 from .elementwise import keep
-from .matrices import as_matrices, eye, fold, lower, mirror, negligible, over, undefined
+from .matrices import as_matrices, eye, fold, lower, mirror, negligible, over, result_class, undefined
+
+EighResult, QRResult, SVDResult = map(result_class, (np.linalg.eigh, np.linalg.qr, np.linalg.svd))
 
 
 def _cholesky_rule(g: Array, out: Array, a: Array) -> Array:

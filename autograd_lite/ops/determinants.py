@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numpy.linalg._linalg import SlogdetResult
 
 from ..op import Array, Op, define, implements
 from .elementwise import keep
 from .inverses import inv
-from .matrices import as_matrices, eye
+from .matrices import as_matrices, eye, result_class
+
+SlogdetResult = result_class(np.linalg.slogdet)
 
 
 def _product_of_others(x: Array) -> Array:

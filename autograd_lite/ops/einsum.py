@@ -13,7 +13,7 @@ from .elementwise import astype
 from .shape import hollow
 
 LETTERS = ascii_uppercase + ascii_lowercase  # in the order of NumPy's numbered subscripts
-Term = tuple[Array, str]  # an array, and a letter for each of its axes
+type Term = tuple[Array, str]  # an array, and a letter for each of its axes
 
 
 def _spell(numbers: Any) -> str:

@@ -27,7 +27,18 @@ exp = ufunc(np.exp, lambda g, out, x: g * out)
 log = ufunc(np.log, lambda g, out, x: g / x)
 log1p = ufunc(np.log1p, lambda g, out, x: g / (1 + x))
 sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
-tanh = ufunc(np.tanh, lambda g, out, x: g * (1 - out**2))
+tanh = ufunc(np.tanh, lambda g, out, x: g * tanh_slope(x))
+
+
+def _tanh_slope(x: Array) -> Array:
+    """1 - tanh(x)², which written so would round to 0 for large x. `cosh` is slow on most processors."""
+    grown = np.exp(x)
+    return np.square(2 / (grown + 1 / grown))
+
+
+tanh_slope: Op = define(
+    "tanh_slope", _tanh_slope, lambda g, out, x: g * (-2 * out * tanh(x)), kind="elementwise", composite=True
+)
 
 # The slope of abs. Its own slope at the kink is NaN: a 0 there would give abs(x) ** 2 no curvature.
 sgn: Op = define("sgn", np.sign, lambda g, out, x: g * (0 / out), kind="elementwise")
@@ -94,7 +105,6 @@ cast = define("cast", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, ou
 identity = define("identity", lambda x: x, lambda g, out, x: g, kind="moves")
 
 
-@implements(np.astype)
 def astype(x: Array, dtype: Any, *, copy: bool = True, casting: Any = "unsafe") -> Array:
     dtype = np.dtype(dtype)
     as_operand(np.empty(0, dtype))  # refuses complex and text
@@ -103,6 +113,14 @@ def astype(x: Array, dtype: Any, *, copy: bool = True, casting: Any = "unsafe") 
     return cast(x, dtype)
 
 
-@implements(np.copy, np.positive)
-def copy(a: Array, order: str = "K") -> Array:
+implements(np.astype)(lambda x, dtype, *, copy=True: x.astype(dtype, copy=copy))
+
+
+@implements(np.copy)
+def _as_new_array(a: Array, order: str = "K", subok: bool = False) -> Array:
+    return cast(a, a.dtype) if a._is_scalar() else identity(a)
+
+
+@implements(np.positive)
+def copy(a: Array) -> Array:
     return identity(a) if isinstance(a, Operand) else np.copy(a)

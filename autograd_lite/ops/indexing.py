@@ -15,7 +15,7 @@ from .elementwise import keep
 from .shape import concatenate
 
 ARRAY = "array"
-Pattern = tuple[Any, ...]
+type Pattern = tuple[Any, ...]
 
 
 def split_key(key: Any) -> tuple[Any, ...]:

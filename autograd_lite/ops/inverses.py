@@ -1,5 +1,6 @@
 """Solving linear systems, exactly or by least squares."""
 
+import math
 import operator
 from typing import Any
 
@@ -10,6 +11,8 @@ from .activations import as_floats
 from .constants import require
 from .elementwise import astype
 from .matrices import as_matrices, mirror, over
+
+_UNSET = sentinel("_UNSET")  # `rtol=None` has a meaning of its own
 
 inv = define("inv", np.linalg.inv, lambda g, out, a: -(out.mT @ g @ out.mT))
 solve: Op = define(
@@ -25,6 +28,26 @@ implements(np.linalg.inv)(lambda a: inv(as_matrices(a)))
 def _solve(a: Any, b: Any) -> Array:
     a, b = as_matrices(a), as_array(b)
     return solve(a, b[:, None])[..., 0] if b.ndim == 1 else solve(a, b)
+
+
+@implements(np.linalg.tensorinv)
+def _tensorinv(a: Array, ind: int = 2) -> Array:
+    if ind <= 0:
+        raise ValueError(f"tensorinv needs a positive number of leading axes, but ind={ind}.")
+    return inv(a.reshape(math.prod(a.shape[ind:]), -1)).reshape(a.shape[ind:] + a.shape[:ind])
+
+
+@implements(np.linalg.tensorsolve)
+def _tensorsolve(a: Any, b: Any, axes: Any = None) -> Array:
+    a, b = as_array(a), as_array(b)
+    if axes is not None:
+        a = np.moveaxis(a, axes, range(-len(axes), 0))
+    shape = a.shape[b.ndim - a.ndim :]
+    if a.size != (size := math.prod(shape)) ** 2:
+        raise np.linalg.LinAlgError(
+            f"tensorsolve needs as many equations as unknowns, but got shapes {a.shape} and {b.shape}."
+        )
+    return _solve(a.reshape(size, size), b.ravel()).reshape(shape)
 
 
 @implements(np.linalg.matrix_power)
@@ -64,12 +87,12 @@ def _pseudoinverse(a: Array, cutoff: Any, default: float) -> Array:
 
 
 @implements(np.linalg.pinv)
-def _pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...) -> Array:
+def _pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _UNSET) -> Array:
     a = as_floats(as_matrices(a))
-    if rcond is not None and rtol is not ...:
+    if rcond is not None and rtol is not _UNSET:
         raise ValueError("pinv takes `rcond` or `rtol`, not both.")
     default = max(a.shape[-2:]) * float(np.finfo(a.dtype).eps) if rtol is None else 1e-15
-    return _pseudoinverse(mirror(a) if hermitian else a, rcond if rtol is ... else rtol, default)
+    return _pseudoinverse(mirror(a) if hermitian else a, rcond if rtol is _UNSET else rtol, default)
 
 
 def _deficient() -> Exception:

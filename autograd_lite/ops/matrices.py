@@ -19,6 +19,11 @@ undefined = define(
 )
 
 
+def result_class(function: Any) -> Any:
+    """The named tuple that a function of `np.linalg` returns, which has no public name."""
+    return type(function(np.ones((1, 1))))
+
+
 def as_matrices(a: Any) -> Array:
     a = as_array(a)
     if a.ndim < 2:

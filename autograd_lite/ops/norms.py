@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..op import Array, Op, Operand, define, implements
 from .activations import as_floats
 from .elementwise import astype, keep
-from .matrices import undefined
+from .matrices import as_matrices, undefined
 from .reductions import Axes, as_axes, count, reduction, total, unsqueeze
 
 
@@ -46,7 +46,7 @@ tip = define(
 )
 
 
-def _extreme(x: Array, axes: Axes, keepdims: bool, order: float) -> Array:
+def _extreme(x: Array, axes: Axes, keepdims: Any, order: float) -> Array:
     if order > 0 and not count(x, axes):
         return total(x, axes, keepdims)  # the norm of nothing is 0
     return (np.max if order > 0 else np.min)(x, axes, keepdims=keepdims)
@@ -92,3 +92,26 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
 
 
 implements(np.linalg.matrix_norm)(lambda x, *, keepdims=False, ord="fro": _norm(x, ord, (-2, -1), keepdims))
+
+
+@implements(np.linalg.cond)
+def _cond(x: Any, p: Any = None) -> Array:
+    """Infinite, with a gradient of NaN, where there is no ratio to take. A NaN in `x` gives NaN."""
+    x, matrix = as_floats(as_matrices(x)), (-2, -1)
+    if 0 in x.shape[-2:]:
+        raise np.linalg.LinAlgError("An empty matrix has no condition number.")
+    missing, finite = np.any(np.isnan(x), matrix), np.all(np.isfinite(x), matrix)
+    x = keep(x, np.isfinite(x))
+    by_svd = p in (None, 2, -2)
+    regular = finite & (np.any(x != 0, matrix) if by_svd else np.linalg.slogdet(x).sign != 0)
+    # Unlike `where`, a product lets the NaN of the gradient through.
+    x = x * regular[..., None, None] + np.eye(*x.shape[-2:], dtype=x.dtype) * ~regular[..., None, None]
+    with np.errstate(all="ignore"):
+        if by_svd:
+            s = np.linalg.svdvals(x)
+            ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
+        else:
+            ratio = _norm(x, p, matrix) * _norm(np.linalg.inv(x), p, matrix)
+    return undefined(ratio, ~regular) + astype(
+        np.where(regular, 0, np.where(missing, np.nan, np.inf)), x.dtype
+    )

@@ -101,6 +101,10 @@ def _trace(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any
     return np.sum(_diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
+implements(np.linalg.diagonal)(lambda x, /, *, offset=0: _diagonal(x, offset, -2, -1))
+implements(np.linalg.trace)(lambda x, /, *, offset=0, dtype=None: _trace(x, offset, -2, -1, dtype))
+
+
 @implements(np.diagflat)
 def _diagflat(v: Array, k: int = 0) -> Array:
     steps, zeros = np.arange(v.size), np.zeros((v.size + abs(k),) * 2, v.dtype)

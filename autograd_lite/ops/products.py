@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..op import Array, Op, as_array, define, implements
+from .constants import deprecated
 from .linalg import matmul
 
 
@@ -29,25 +30,37 @@ def _dot(a: Any, b: Any) -> Array:
     a, b = as_array(a), as_array(b)
     if not (a.ndim and b.ndim):
         return a * b
+    if a.ndim >= 2 and b.ndim > 2:
+        deprecated(
+            "numpy.dot with a.ndim >= 2 and b.ndim > 2 is deprecated. Use np.tensordot(a, b, (-1, -2))."
+        )
     return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
 
 
 @implements(np.inner)
 def _inner(a: Any, b: Any) -> Array:
     a, b = as_array(a), as_array(b)
-    return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
+    return tensordot(a, b, (-1, -1))[()] if a.ndim and b.ndim else a * b
 
 
 @implements(np.vecdot, (np.vecdot, "__call__"), np.linalg.vecdot)
 def _vecdot(a: Any, b: Any, axis: int = -1, keepdims: bool = False) -> Array:
     a, b = np.moveaxis(as_array(a), axis, -1), np.moveaxis(as_array(b), axis, -1)
-    result = matmul(a[..., None, :], b[..., None])[..., 0, 0]
+    result = matmul(a[..., None, :], b[..., None])[..., 0, 0][()]
     return np.expand_dims(result, axis) if keepdims else result
 
 
 implements(np.vdot)(lambda a, b: matmul(as_array(a).ravel(), as_array(b).ravel()))
 implements(np.outer)(lambda a, b: as_array(a).reshape(-1, 1) * as_array(b).ravel())
 implements(np.linalg.matmul)(lambda a, b: matmul(as_array(a), as_array(b)))
+
+
+@implements(np.linalg.outer)
+def _outer(x1: Any, x2: Any, /) -> Array:
+    x1, x2 = as_array(x1), as_array(x2)
+    if x1.ndim != 1 or x2.ndim != 1:
+        raise ValueError(f"linalg.outer takes two vectors, not shapes {x1.shape} and {x2.shape}.")
+    return x1[:, None] * x2
 
 
 @implements(np.kron)
@@ -68,13 +81,9 @@ def _cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, ax
     if axis is not None:
         axisa = axisb = axisc = axis
     u, v = list(np.moveaxis(as_array(a), axisa, 0)), list(np.moveaxis(as_array(b), axisb, 0))
-    if not {len(u), len(v)} <= {2, 3}:
-        raise ValueError(f"A cross product needs vectors of length 2 or 3, not {len(u)} and {len(v)}.")
-    z = u[0] * v[1] - u[1] * v[0]
-    if len(u) == len(v) == 2:
-        return z
-    u, v = [*u, 0], [*v, 0]  # a vector of length 2 lies in the plane z = 0
-    return np.stack([u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], z], axisc)
+    if len(u) != 3 or len(v) != 3:
+        raise ValueError(f"A cross product needs vectors of length 3, not {len(u)} and {len(v)}.")
+    return np.stack([u[i] * v[j] - u[j] * v[i] for i, j in ((1, 2), (2, 0), (0, 1))], axisc)
 
 
 @implements(np.linalg.multi_dot)

@@ -12,7 +12,7 @@ from ..op import Array, Op, Rule, as_array, define, implements
 from .elementwise import astype, keep
 from .shape import Shape, broadcast, reshape
 
-Axes = tuple[int, ...]
+type Axes = tuple[int, ...]
 
 
 def as_axes(axis: Any, ndim: int) -> Axes:
@@ -149,13 +149,24 @@ def _choosing(op: Op, combine: np.ufunc) -> Callable[..., Array]:
 
 
 implements(np.sum)(accumulating(total, np.add))
-implements(np.max, np.amax)(_choosing(largest, np.maximum))
-implements(np.min, np.amin)(_choosing(smallest, np.minimum))
+_max = implements(np.max, np.amax)(_choosing(largest, np.maximum))
+_min = implements(np.min, np.amin)(_choosing(smallest, np.minimum))
+
+
+@implements(np.minmax)
+def _minmax(
+    a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
+) -> tuple[Array, Array]:
+    for_min, for_max = initial if type(initial) is tuple else (initial, initial)
+    return (
+        _min(a, axis, keepdims=keepdims, initial=for_min, where=where),
+        _max(a, axis, keepdims=keepdims, initial=for_max, where=where),
+    )
 
 
 @implements(np.mean)
 def _average(
-    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = True
 ) -> Array:
     if where is True:
         return _reduce(mean, a, axis, dtype, keepdims, True, None)

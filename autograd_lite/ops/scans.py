@@ -8,7 +8,6 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..op import NUMPY, Array, Op, as_array, as_operand, define, implements
-from . import ufuncs  # noqa: F401  (each ufunc defined by now gets its `outer`)
 from .activations import as_floats, logsumexp
 from .elementwise import astype
 from .reductions import Axes, accumulating, last, reduction, unsqueeze
@@ -177,17 +176,19 @@ def _outer(function: np.ufunc, a: Any, b: Any) -> Array:
     return function(a.reshape(a.shape + (1,) * b.ndim), b)
 
 
-_REDUCTIONS: dict[np.ufunc, Callable[..., Array]] = {
-    np.add: np.sum,
-    np.multiply: np.prod,
-    np.maximum: np.max,
-    np.minimum: np.min,
-    np.fmax: np.nanmax,
-    np.fmin: np.nanmin,
-    np.logical_or: np.any,
-    np.logical_and: np.all,
-    np.logaddexp: logsumexp,
-}
+_REDUCTIONS: frozendict[np.ufunc, Callable[..., Array]] = frozendict(
+    {
+        np.add: np.sum,
+        np.multiply: np.prod,
+        np.maximum: np.max,
+        np.minimum: np.min,
+        np.fmax: np.nanmax,
+        np.fmin: np.nanmin,
+        np.logical_or: np.any,
+        np.logical_and: np.all,
+        np.logaddexp: logsumexp,
+    }
+)
 NUMPY.update({(ufunc, "reduce"): partial(_reduce, whole) for ufunc, whole in _REDUCTIONS.items()})
 NUMPY.update({(ufunc, "accumulate"): partial(_accumulate, ufunc) for ufunc in _REDUCTIONS})
 NUMPY[np.add, "accumulate"] = partial(_scan, cumsum, axis=0)

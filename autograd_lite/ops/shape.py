@@ -9,8 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..op import Array, Op, as_array, as_operand, define, implements
+from .elementwise import astype
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 def as_shape(shape: Any) -> Shape:
@@ -41,15 +42,19 @@ fill = define("fill", lambda like, number, shape, dtype: np.full(shape, number, 
 def _reshape(a: Array, shape: Any, order: str = "C", *, copy: bool | None = None) -> Array:
     if copy:
         return _reshape(a, shape, order).copy()
-    if order == "F":
+    order = (order or "C").upper()
+    if order not in ("C", "F", "A"):
+        raise ValueError(f"A reshape has no order={order!r}. Use 'C' or 'F'.")
+    if order == "F" or (order == "A" and a._layout(order).flags.fnc):
         return reshape(a.T, as_shape(shape)[::-1]).T
-    if order != "C":
-        raise ValueError(f"order={order!r} depends on memory layout, which a Tensor hides. Use 'C' or 'F'.")
     return reshape(a, as_shape(shape))
 
 
 @implements(np.ravel)
 def _ravel(a: Array, order: str = "C") -> Array:
+    if order in ("K", "k"):
+        strides = a._layout(order).strides
+        a, order = transpose(a, tuple(sorted(range(a.ndim), key=lambda axis: -abs(strides[axis])))), "C"
     return _reshape(a, -1, order)
 
 
@@ -92,19 +97,19 @@ def _squeeze(a: Array, axis: Any = None) -> Array:
 
 
 @implements(np.full_like)
-def _full_like(a: Array, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Array:
+def _full_like(a: Array, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Array:
     dtype, shape = np.dtype(dtype or a.dtype), a.shape if shape is None else as_shape(shape)
     if type(fill_value) in (int, float, bool):
         return fill(a, fill_value, shape, dtype)
     result = fill(a, 0, shape, dtype)
-    result[...] = fill_value
+    result[...] = fill_value if dtype.kind == "f" else astype(as_array(fill_value), dtype)
     return result
 
 
 implements(np.zeros_like, np.empty_like)(
-    lambda a, dtype=None, *, shape=None: _full_like(a, 0, dtype, shape=shape)
+    lambda a, dtype=None, order="K", *, shape=None: _full_like(a, 0, dtype, shape=shape)
 )
-implements(np.ones_like)(lambda a, dtype=None, *, shape=None: _full_like(a, 1, dtype, shape=shape))
+implements(np.ones_like)(lambda a, dtype=None, order="K", *, shape=None: _full_like(a, 1, dtype, shape=shape))
 
 
 def _part(position: int, g: Array, out: Array, axis: int, edges: Shape, *parts: Array) -> Array:

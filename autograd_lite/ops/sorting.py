@@ -1,5 +1,6 @@
 """Sorting, and the statistics that are read off a sorted array."""
 
+import operator
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from .constants import require
 from .elementwise import astype, keep, sgn
 from .indexing import ARRAY, index, scatter
 from .reductions import as_axes, last
+from .shape import along
 
 
 def _unsort(g: Array, out: Array, x: Array) -> Array:
@@ -31,26 +33,61 @@ sort = define("sort", np.sort, _unsort, kind="selects")  # along the last axis
 
 
 @implements(np.sort)
-def _sort(a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
-    if axis is None:  # the kind of sort makes no difference to the sorted numbers
-        return sort(a.ravel())
-    return sort(a.swapaxes(axis, -1)).swapaxes(axis, -1)
+def _sort(
+    a: Array,
+    axis: int | None = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: bool | None = None,
+    descending: Any = None,
+) -> Array:
+    # NumPy checks the settings. The kind of sort makes no difference to the sorted numbers.
+    np.empty(0).sort(-1, kind, order, stable=stable, descending=descending)
+    rows = a.ravel() if axis is None else a.swapaxes(axis, -1)
+    if not descending:
+        rows = sort(rows)
+    elif a.dtype.kind == "f":
+        rows = -sort(-rows)  # NaNs stay at the end
+    else:
+        rows = sort(rows)[..., ::-1].copy()
+    return rows if axis is None else rows.swapaxes(axis, -1)
 
 
 @implements(np.partition)
-def _partition(a: Array, kth: Any, axis: int | None = -1) -> Array:
+def _partition(
+    a: Array,
+    kth: Any,
+    axis: int | None = -1,
+    kind: Any = "introselect",
+    order: Any = None,
+    descending: Any = None,
+) -> Array:
+    np.empty(1).partition(0, -1, kind, order)  # NumPy checks the settings
     for k in np.ravel(kth):
         normalize_axis_index(k, a.size if axis is None else a.shape[axis], "kth")
-    return _sort(a, axis)  # NumPy leaves the order on either side of kth open
+    return _sort(a, axis, descending=descending)  # NumPy leaves the order on either side of kth open
 
 
-_ROUNDINGS: dict[str, Any] = {
-    "linear": lambda place: place,
-    "lower": np.floor,
-    "higher": np.ceil,
-    "nearest": np.rint,
-    "midpoint": lambda place: (np.floor(place) + np.ceil(place)) / 2,
-}
+top_places = define("top_k", lambda a, k, axis, mode: np.top_k(a, k, axis=axis, mode=mode)[1])
+
+
+@implements(np.top_k)
+def _top_k(
+    a: Array, k: int, /, *, axis: int | None = -1, mode: str = "largest", sorted: bool = True
+) -> tuple[Array, Array]:
+    """The values are read off a sort, so that ties share. `sorted=False` allows that order too."""
+    places = top_places(a, k := operator.index(k), axis, mode)
+    return along(_sort(a, axis, descending=mode == "largest"), axis or 0, slice(k)).copy(), places
+
+
+_ROUNDINGS = frozendict[str, Any](
+    linear=lambda place: place,
+    lower=np.floor,
+    higher=np.ceil,
+    nearest=np.rint,
+    midpoint=lambda place: (np.floor(place) + np.ceil(place)) / 2,
+)
 
 
 def _quantile(

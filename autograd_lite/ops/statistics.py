@@ -15,7 +15,7 @@ from .ufuncs import root
 
 
 @implements(np.ptp)
-def _ptp(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
+def _ptp(a: Array, axis: Any = None, *, keepdims: Any = False) -> Array:
     return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
 
 
@@ -26,7 +26,7 @@ def _var(
     dtype: Any = None,
     *,
     ddof: float = 0,
-    keepdims: bool = False,
+    keepdims: Any = False,
     where: Any = True,
     correction: float = 0,
 ) -> Array:
@@ -44,13 +44,18 @@ def _var(
 
 
 @implements(np.std)
-def _std(a: Any, *args: Any, **options: Any) -> Array:
-    return root(_var(a, *args, **options))
+def _std(a: Any, axis: Any = None, dtype: Any = None, *, where: Any = True, **options: Any) -> Array:
+    a = as_array(a)
+    variance = _var(a, axis, dtype, where=where, **options)
+    if where is True and count(a, as_axes(axis, a.ndim)) > 1:
+        return root(variance)
+    used = np.sum(np.broadcast_to(as_array(where), a.shape), axis).reshape(variance.shape)
+    return root(keep(variance, (used > 1) | (variance != 0)))  # one number has no spread, and so no kink
 
 
 @implements(np.average)
 def _average(
-    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: Any = False
 ) -> Array:
     a = as_array(a)
     if weights is None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..op import NUMPY, Array, Operand, Rule, as_array, as_operand, define, implements
 from .activations import as_floats, sigmoid_op
+from .constants import deprecated
 from .elementwise import absolute, astype, copy, keep, power, sgn, ufunc
 
 LN2, LN10 = math.log(2), math.log(10)
@@ -26,19 +27,24 @@ def in_floats(rule: Rule) -> Rule:
     return converted
 
 
+def _arctan_rule(g: Array, out: Array, x: Array) -> Array:
+    far = abs(x) > 2 / math.sqrt(np.finfo(out.dtype).eps)  # x² swamps the 1, and may overflow
+    return g * np.where(far, (1 / np.where(far, x, 1)) ** 2, 1 / (1 + x**2))
+
+
 ufunc(np.square, lambda g, out, x: g * (2 * x))
 ufunc(np.reciprocal, lambda g, out, x: -g * out**2)
 ufunc(np.cbrt, lambda g, out, x: g / (3 * out**2))
 ufunc(np.exp2, lambda g, out, x: g * (LN2 * out))
 ufunc(np.expm1, lambda g, out, x: g * np.exp(x))
 ufunc(np.log2, lambda g, out, x: g / (LN2 * x))
-ufunc(np.log10, lambda g, out, x: g / (LN10 * x))
+ufunc(np.log10, lambda g, out, x: g / LN10 / x)
 ufunc(np.sin, lambda g, out, x: g * np.cos(x))
 ufunc(np.cos, lambda g, out, x: -g * np.sin(x))
 ufunc(np.tan, lambda g, out, x: g * (1 + out**2))
 ufunc(np.arcsin, lambda g, out, x: g / np.sqrt((1 - x) * (1 + x)))
 ufunc(np.arccos, lambda g, out, x: -g / np.sqrt((1 - x) * (1 + x)))
-ufunc(np.arctan, lambda g, out, x: g / (1 + x**2))
+ufunc(np.arctan, _arctan_rule)
 ufunc(np.sinh, lambda g, out, x: g * np.cosh(x))
 ufunc(np.cosh, lambda g, out, x: g * np.sinh(x))
 ufunc(np.arcsinh, lambda g, out, x: g / np.hypot(x, 1))
@@ -108,7 +114,13 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     if (a_min is not None or a_max is not None) and (min is not None or max is not None):
         raise ValueError("clip takes its bounds as a_min and a_max, or as min and max, but not both.")
     a = np.copy(as_array(a)) if all(x is None for x in (a_min, a_max, min, max)) else as_array(a)
-    for bound, limit in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum), (max, np.minimum)):
+    low, high = (min, max) if a_min is None and a_max is None else (a_min, a_max)
+    if low is not None and high is not None:
+        low, high = as_operand(low), as_operand(high)
+        pinned = low == high  # the result does not depend on `a`, which must take no share of a tie
+        if np.result_type(a, high).kind == "f" and (isinstance(pinned, Operand) or np.any(pinned)):
+            a = np.where(pinned & (a == high), high, a)
+    for bound, limit in ((low, np.maximum), (high, np.minimum)):
         if type(bound) is int and a.dtype.kind in "iu":  # it may lie beyond what the dtype holds
             info = np.iinfo(a.dtype)
             bound = info.min if bound < info.min and limit is np.maximum else bound
@@ -167,9 +179,14 @@ ufunc(np.heaviside, _flat, lambda g, out, x, middle: keep(g, x == 0))
 ufunc(np.copysign, in_floats(lambda g, out, a, b: g * (sgn(a) * np.copysign(np.ones_like(out), b))), _flat)
 ufunc(np.nextafter, lambda g, out, a, b: g, _flat)
 rounded = define("round", np.round, _flat, kind="elementwise")
-implements(np.fix)(lambda x: np.trunc(x))
 implements(np.divmod)(lambda a, b: (floor_divide(a, b), remainder(a, b)))
 implements(np.modf)(lambda x: (keep(as_floats(x) - np.trunc(x), ~np.isinf(x)), np.trunc(as_floats(x))))
+
+
+@implements(np.fix)
+def _fix(x: Array) -> Array:
+    deprecated("numpy.fix is deprecated. Use numpy.trunc instead.")
+    return np.trunc(x)
 
 
 @implements(np.round, np.around)

@@ -31,6 +31,17 @@ UNARY = ["-{}", "abs({})", "np.sign({})", "al.relu({})", "np.floor({} / 2)", "np
 BINARY = ["{} + {}", "{} - {}", "np.maximum({}, {})", "np.minimum({}, {})"]
 COMPARISONS = ["{} < {}", "{} >= {}", "{} == {}", "{} != {}", "np.logical_and({}, {})"]
 INTEGER = ["{} & {}", "{} | {}", "{} ^ {}", "{} // {}", "{} % {}", "{} << ({} & 3)", "{} >> ({} & 3)"]
+COPIES = [
+    "{}.copy()",
+    "{}.T.copy()",
+    "np.copy({}.T)",
+    "{}.copy('F')",
+    "({}.T * 1)",
+    "{0}.T.astype({0}.dtype)",
+]
+FLAT = ["c.reshape(-1)", "c.ravel()", "c.T.reshape(-1)", "c.flatten()", "c.ravel('F')", "c.reshape(1, -1)"]
+INNER = ["np.inner({0}, {0})", "np.dot({0}, {0})", "np.tensordot({0}, {0}, 1)", "np.einsum('i,i', {0}, {0})"]
+INNER += ["np.vecdot({0}, {0})", "np.sum({0} * {0})", "({0} * {0})[0]", "({0} * {0})[0, ...]"]
 # At whole numbers from -SMALL to SMALL, four times each of these is far from a tie, so it rounds one way.
 SMOOTH = ["np.tanh({})", "np.exp({})", "np.sin({})", "np.log(abs({}) + 1)", "np.sqrt(abs({}))"]
 
@@ -83,12 +94,25 @@ def assigned(x, key, new, adds):
     return x
 
 
+def changed(copy, view):
+    """Whether the write reaches the copy depends on how NumPy has laid that out."""
+    view(copy)[..., ::3] = 0
+    return copy
+
+
+def bumped(x):
+    """`+=` changes an array under all of its names, and replaces a scalar."""
+    same = x
+    x += 1
+    return x + same
+
+
 def largest_exact(dtype):
     return 2 ** (np.finfo(dtype).nmant + 1) if dtype.kind == "f" else 2 ** (8 * dtype.itemsize - 1) - 1
 
 
 def new_scope():
-    return {"np": np, "al": al, "assigned": assigned}
+    return {"np": np, "al": al, "assigned": assigned, "changed": changed, "bumped": bumped}
 
 
 class Program:
@@ -104,6 +128,7 @@ class Program:
         steps += [self.smooth, self.gradient, self.state, self.slice] * 2
         steps += [self.where, self.cast, self.integer, self.reshape, self.transpose, self.broadcast]
         steps += [self.take, self.assign, self.concatenate, self.through_python, self.rounding]
+        steps += [self.constants, self.constants, self.write_after_copy, self.scalar]
         for _ in range(self.random.randint(3, MOST_STEPS)):
             try:
                 self.pick(steps)(self.pick(self.pool[-2:] if self.chance(0.7) else self.pool))
@@ -315,6 +340,25 @@ class Program:
         key = self.key(x) if self.chance(0.7) else self.fancy_key(x)[0]
         new = self.partner(self.evaluate(f"{x}[{key}]").shape, x.dtype)
         self.let(f"assigned({x}, np.s_[{key}], {new}, adds={self.chance(0.5)})", x.bound + new.bound)
+
+    def constants(self, x):
+        """Two constants with the same bytes and other strides. Each is freed once it is used."""
+        x, terms = self.within(x, 1000), []
+        for _ in range(2):
+            shape = tuple(self.pick([1, n, n]) for n in x.shape)
+            numbers = f"(np.arange({math.prod(shape)}) % 4).astype('{self.float}')"
+            forms = [f"{numbers}.reshape({shape})", f"{numbers}.reshape({shape[::-1]}).T"]
+            forms.append(f"np.repeat({numbers}, 2)[::-2].reshape({shape})")
+            terms.append(f"{x} * np.broadcast_to({self.pick(forms)}, {x.shape})")
+        self.let(" - ".join(terms), 6 * x.bound)
+
+    def write_after_copy(self, x):
+        self.axis(x)
+        self.let(f"changed({self.pick(COPIES).format(x)}, lambda c: {self.pick(FLAT)})", x.bound)
+
+    def scalar(self, x):
+        x = self.within(self.floating(x), 10)
+        self.let(f"bumped({self.pick(INNER).format(f'{x}.ravel()[:9]')})", 18 * x.bound**2 + 2)
 
     def concatenate(self, x):
         axis = self.axis(x)

@@ -49,7 +49,7 @@ def in_double(function):
 
 
 CASES = {
-    "matmul/dot": case(np.dot, st.sampled_from([((3,), (3,)), ((2, 3), (2, 3, 2)), ((2, 1, 3), (3,))])),
+    "matmul/dot": case(np.dot, st.sampled_from([((3,), (3,)), ((3,), (2, 3, 2)), ((2, 1, 3), (3,))])),
     "matmul/einsum": case(
         lambda a, b: np.einsum("...ii,ij,kj->...k", a, b, b) / 8, st.just(((2, 3, 3), (3, 2)))
     ),

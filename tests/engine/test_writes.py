@@ -166,3 +166,15 @@ def test_a_frame_of_mixed_columns(combine):
 def test_what_is_not_plain_numbers_is_refused(other):
     with pytest.raises(TypeError, match="Convert"):
         leaf([1, 1]) * other
+
+
+def test_a_masked_array_cannot_read_past_the_gradient():
+    masked = np.ma.array([1.0, 1.0], mask=[False, True])
+    with pytest.raises(TypeError):
+        al.grad(lambda x: (masked * x).sum() + x.sum())(np.ones(2))
+
+
+def test_a_complex_result_is_refused():
+    turn = al.Op("turn", lambda x: x * 1j, (lambda g, out, x: g * 1j,))
+    with pytest.raises(TypeError, match="complex"):
+        al.grad(lambda x: abs(turn(x)).sum())(np.ones(2))

@@ -1,5 +1,7 @@
 """Check one call against NumPy: its result, and two orders of derivatives, eager and compiled."""
 
+import operator
+
 import numpy as np
 from numpy.testing import assert_allclose
 
@@ -21,6 +23,8 @@ def check_values(function, arrays, tolerance):
         found = function(*(al.Tensor(x) if i == position else x for i, x in enumerate(arrays)))
         assert not isinstance(expected, tuple) or type(found) is type(expected)
         for ours, theirs in zip(parts(found), parts(expected), strict=True):
+            if isinstance(ours, al.Tensor) and not ours.ndim:  # `+=` replaces a scalar, and changes an array
+                assert (operator.imul(ours, 1) is ours) == isinstance(theirs, np.ndarray)
             ours = ours.numpy() if isinstance(ours, al.Tensor) else ours
             assert_allclose(ours, theirs, tolerance, tolerance, strict=True)
 

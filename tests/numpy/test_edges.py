@@ -11,7 +11,6 @@ from scipy import special
 
 import autograd_lite as al
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 both_ways = pytest.mark.parametrize("wrap", [lambda f: f, al.jit], ids=["eager", "compiled"])
 BYTES = np.array([200, 3], np.uint8)
 
@@ -36,6 +35,11 @@ BYTES = np.array([200, 3], np.uint8)
         (np.median, [1, 2, inf], [0, 1, 0]),
         (lambda x: np.clip([0.5, 3, 4], 0, x), 1, 2),
         (lambda x: np.clip(x, x, x), 1, 1),
+        (lambda x: np.clip(x, 1, 1), [0, 1, 2], [0, 0, 0]),
+        (lambda x: x.clip(min=[1, 0], max=1), [1, 1], [0, 0.5]),
+        (lambda x: np.clip(1, x, x), 1, 1),
+        (lambda x: np.clip(x[0], x[1], x[1]), [1, 1], [0, 1]),
+        (lambda x: np.top_k(x, 1)[0], [2, nan, 2], [0.5, 0, 0.5]),
         (lambda x: np.fmax(x[0], x[1]), [nan, 1], [0, 1]),
         (np.sinc, 0, 0),
         (lambda x: special.xlogy(0, x), 0, 0),
@@ -53,6 +57,7 @@ BYTES = np.array([200, 3], np.uint8)
         (np.trace, np.ones((5, 2)), np.eye(5, 2)),
     ],
 )
+@np.errstate(invalid="ignore")  # some cases take the root of a negative number
 def test_slopes(wrap, function, x, expected):
     assert_allclose(wrap(al.grad(lambda x: np.sum(function(x))))(np.array(x, float)), expected)
 
@@ -74,6 +79,12 @@ def test_slopes(wrap, function, x, expected):
         (lambda x: x ** np.arange(4), 1e-200, 2),
         (lambda x: x ** np.float64(1), 0, 0),
         (lambda x: x[0] ** x[1], [2, 0], [[0, 0.5], [0.5, np.log(2) ** 2]]),
+        (np.std, 3, 0),
+        (lambda x: np.std(x) ** 2, [3], [[0]]),
+        (lambda x: np.std(x[:, None], 1, keepdims=True), [3, 4], np.zeros((2, 2))),
+        (lambda x: np.std(x, where=[True, False]), [3, 4], np.zeros((2, 2))),
+        (np.nanstd, [3, nan], np.zeros((2, 2))),
+        (lambda x: np.clip(x, 1, 1) ** 2, 1, 0),
         (lambda x: abs(x) ** 2, 0, nan),
         (lambda x: np.hypot(x, 0) ** 2, 0, nan),
         (lambda x: np.std(x * np.array([1, -1])) ** 2, 0, nan),
@@ -157,3 +168,62 @@ def test_scipy_is_not_imported():
     subprocess.run(
         [sys.executable, "-c", "import sys, autograd_lite; assert 'scipy' not in sys.modules"], check=True
     )
+
+
+def test_no_rule_is_lost_when_every_import_is_lazy():
+    script = (
+        "import autograd_lite as al; al.Tensor(1.0); from autograd_lite.op import NUMPY, OPS; "
+        "print(len(NUMPY), sorted(OPS))"
+    )
+    eager, lazy = (
+        subprocess.check_output([sys.executable, *flags, "-c", script])
+        for flags in ([], ["-X", "lazy_imports=all"])
+    )
+    assert lazy == eager
+
+
+@both_ways
+@pytest.mark.parametrize("x", [[1, nan, 3, -inf, nan, 2], BYTES, [True, False, True], [-128, 127, 0]])
+def test_descending_order_puts_nan_last(wrap, x):
+    x = np.array(x)
+    for function in (lambda x: np.sort(x, descending=True), lambda x: np.top_k(x, len(x))[0]):
+        assert_allclose(wrap(function)(al.Tensor(x)).numpy(), function(x), strict=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.cross(x, x),
+        lambda x: np.top_k(x, 3),
+        lambda x: np.top_k(x, -1),
+        lambda x: np.top_k(x, 1, mode="best"),
+        lambda x: np.sort(x, kind="stable", descending=True),
+        lambda x: np.size(x, (0, 0)),
+        lambda x: np.linalg.outer(x, x[None]),
+        lambda x: np.linalg.tensorinv(x, 0),
+        lambda x: np.linalg.tensorsolve(x[None], x[:1]),
+        np.linalg.cond,
+    ],
+)
+def test_what_numpy_refuses_is_refused(function):
+    for x in (np.ones(2), al.Tensor(np.ones(2))):
+        with pytest.raises(ValueError):
+            function(x)
+
+
+@pytest.mark.parametrize(
+    "function, category",
+    [
+        (np.fix, DeprecationWarning),
+        (lambda x: np.dot(x, x), DeprecationWarning),
+        (lambda x: np.rot90(x, 1.0), DeprecationWarning),
+        (lambda x: np.append(x, 0.5), FutureWarning),
+    ],
+)
+def test_what_numpy_deprecates_still_works_and_warns_at_the_users_line(function, category):
+    x = np.arange(8, dtype=np.float32).reshape(2, 2, 2) / 2
+    with pytest.warns(category):
+        expected = function(x)
+    with pytest.warns(category) as caught:
+        assert_allclose(function(al.Tensor(x)).numpy(), expected, strict=True)
+    assert [warning.filename for warning in caught] == [__file__]

@@ -32,7 +32,7 @@ np.fmax(holes(x), x[0, 0, 0] / 2); np.fmin(1, holes(x)); np.nan_to_num(holes(x),
 np.clip(x, 0.5, 1.5); x.clip(max=1); np.clip(PLAIN, x[0] / 2, x[1, 0] + 1); PLAIN.clip(0, x)
 np.select([x > 1.5, x > 1], [x, 2 * x], -1); np.select([MASK], [PLAIN], 0) * x
 np.real_if_close(x); np.angle(x - 1) * x
-x % 0.7; 2 % x; divmod(x, 0.7); divmod(2, x); np.divmod(x, 0.7); np.modf(x); np.fix(x) * x; x.round(1) * x
+x % 0.7; 2 % x; divmod(x, 0.7); divmod(2, x); np.divmod(x, 0.7); np.modf(x); np.trunc(x) * x; x.round(1) * x
 np.sum(x, 1, where=MASK, initial=2); np.mean(x, (0, 2), where=MASK); np.prod(x, -1, where=MASK, initial=2)
 np.max(x, 1, where=MASK, initial=1); np.min(x[:0], 0, initial=1) + x[0]; np.ptp(x, (0, -1), keepdims=True)
 x.var(); x.var(-1, ddof=1, keepdims=True); x.std((0, 2), ddof=1); np.std(x, 2, where=MASK); x.prod((0, 2))
@@ -45,6 +45,11 @@ np.nancumprod(holes(x), 1); np.nanmedian(holes(x), 2); np.nanpercentile(holes(x)
 np.median(x); np.median(x, 1, keepdims=True); np.quantile(x, [0, 0.3, 1], (0, 2), keepdims=True)
 np.percentile(x, 30, -1); np.quantile(PLAIN, x[0, 0] / 2); np.quantile(x, 0.4, 2, method="midpoint")
 np.quantile(x, 0.4, method="nearest"); np.sort(x, None); np.partition(x, 1)[..., 1]
+np.sort(x, 1, descending=True); np.sort(holes(x), None, descending=True)[:9]; np.sort(x, descending=False)
+np.partition(x, 1, descending=True)[..., 1]; x * x.argsort(descending=True); x * np.size(x, (0, -1)) / 8
+x[0, 0] * np.argpartition(x[0, 0], 1, descending=True)[1]; written(lambda y, z: y.sort(descending=True))(x)
+np.top_k(x, 2); np.top_k(x, 1, axis=1, mode="smallest"); np.top_k(holes(x), 3, axis=None); np.top_k(x, 0)
+np.minmax(x); np.minmax(x, (0, 2), keepdims=True); np.minmax(x, 1, initial=(0.9, 1.1), where=MASK)
 x.cumsum(); x.cumprod(); np.cumulative_sum(x, axis=-1, include_initial=True); np.cumulative_prod(x[0, 0])
 np.diff(x, 2); np.diff(PLAIN, axis=1, prepend=x[0, 0, 0], append=x); np.ediff1d(x, to_begin=x[0, 0])
 np.trapezoid(x, dx=0.1, axis=0); np.trapezoid(PLAIN, x[0, :, 0], axis=1); np.trapezoid(x, x**2)

@@ -38,6 +38,18 @@ CALLS = {
     "tall qr": (linalg.qr, (2, 4, 2)),
     "wide qr": (linalg.qr, (2, 4)),
     "powers": (lambda a: tuple(linalg.matrix_power(a / 2, n) for n in (-2, 0, 1, 5)), POSITIVE),
+    "trace": (lambda a: linalg.trace(a, offset=1), (2, 3, 4)),
+    "diagonal": (lambda a: linalg.diagonal(a, offset=-1), (2, 3, 4)),
+    "outer": (linalg.outer, (2,), (3,)),
+    "matrix_transpose": (linalg.matrix_transpose, (2, 3, 4)),
+    "cond of a wide matrix": (linalg.cond, (2, 4)),
+    "tensorinv": (linalg.tensorinv, (normal(6, 6) + 4 * np.eye(6)).reshape(2, 3, 6)),
+    "tensorinv of one axis": (
+        lambda a: linalg.tensorinv(a, 1),
+        (normal(6, 6) + 4 * np.eye(6)).reshape(6, 3, 2),
+    ),
+    "tensorsolve": (linalg.tensorsolve, (normal(6, 6) + 4 * np.eye(6)).reshape(2, 3, 3, 2), (2, 3)),
+    "tensorsolve along axes": (lambda a, b: linalg.tensorsolve(a, b, (2, 0)), (2, 4, 2), (4,)),
     "norm of everything": (lambda x: linalg.norm(x, keepdims=True), (2, 3, 2)),
     "norm of nothing": (linalg.norm, (0, 2)),
 }
@@ -52,6 +64,15 @@ def hessian(function, x, wrap=lambda f: f):
 @pytest.mark.parametrize("name", CALLS)
 def test_calls(name):
     check(*CALLS[name])
+
+
+@pytest.mark.parametrize("order", MATRIX_ORDERS)
+def test_cond(order):
+    check(lambda a: linalg.cond(a, order), POSITIVE)
+    odd = np.array([[[1, 2], [0, 0]], [[0, 0], [0, 0]], [[1, np.nan], [0, 1]], [[2, 0], [0, 1]]])
+    check_values(lambda a: linalg.cond(a, order), [odd], 1e-12)
+    assert np.isnan(al.grad(linalg.cond)(odd[1], order)).any()
+    assert np.isfinite(al.grad(lambda a: linalg.cond(a, order)[3])(odd)).all()
 
 
 @pytest.mark.parametrize("shapes", [((5, 2), (5,)), ((2, 4), (2, 3))])

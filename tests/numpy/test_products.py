@@ -12,8 +12,8 @@ from tests.numpy.comparing import check, check_gradient, check_values, normal
 KNOTS, POINTS = [-1, 0.2, 0.5, 2], [[-3, -0.4, 0.3], [0.9, 1.7, 4.1]]
 CALLS = {
     "dot of a number": (np.dot, (), (2, 3)),
-    "dot of stacks": (np.dot, (2, 2, 3), (4, 3, 2)),
-    "dot of nothing": (np.dot, (2, 0), (3, 0, 2)),
+    "dot of stacks": (np.dot, (3,), (4, 3, 2)),
+    "dot of nothing": (np.dot, (3, 2, 0), (0, 2)),
     "dot with a list": (lambda x: np.dot([1, 2], x), (2, 3)),
     "vdot": (np.vdot, (2, 3), (3, 2)),
     "vecdot": (np.vecdot, (2, 1, 3), (4, 3)),
