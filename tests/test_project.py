@@ -43,7 +43,8 @@ def imports(path):
 
 def test_imports_run_one_way():
     sources = [path for folder in ("autograd_lite", "nn", "viz") for path in (ROOT / folder).rglob("*.py")]
-    sources.remove(ROOT / "autograd_lite" / "__init__.py")  # it names `jit`, and loads it on first use
+    for package in ("autograd_lite", "nn"):  # these name their heavier parts, and load them on first use
+        sources.remove(ROOT / package / "__init__.py")
     wrong = [
         f"{path.relative_to(ROOT)} imports {module}"
         for path in sources
