@@ -1,18 +1,19 @@
 """autograd-lite: a tiny reverse-mode autodiff engine for NumPy code."""
 
 import os
+from importlib import import_module
 
-from .anomaly import AnomalyError, detect_anomaly
-from .checking import gradcheck
-from .flattening import flatten
-from .modes import no_grad
-from .op import Op, as_array
+from .checks.anomaly import AnomalyError, detect_anomaly
+from .checks.gradcheck import gradcheck
+from .core.op import Op, as_array
+from .core.tensor import Tensor
+from .core.value import Value
 from .ops.activations import log_softmax, logsumexp, relu, sigmoid, softmax, softplus
 from .ops.constants import require
-from .primitives import primitive
-from .tensor import Tensor
-from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
-from .value import Value
+from .transforms.derivatives import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
+from .transforms.flattening import flatten
+from .transforms.no_grad import no_grad
+from .transforms.primitives import primitive
 lazy from . import nn, viz  # type: ignore[attr-defined]  # noqa: F401
 lazy from .compiler import JitError, jit
 
@@ -45,6 +46,10 @@ __all__ = [
     "value_and_grad",
     "vjp",
 ]
+
+# These add to the core, so they must load even under `python -X lazy_imports=all`.
+import_module(".arrays", __name__)
+import_module(".transforms.masks", __name__)
 
 # In a checkout, nn/ and viz/ lie beside this folder. Installed, they lie inside it.
 _root = os.path.dirname(os.path.dirname(__file__))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 
-from autograd_lite.op import NUMPY
+from autograd_lite.extend import NUMPY
 
 PAGE = Path(__file__).with_name("numpy.md")
 MARK = "<!-- Written by `python docs/list_functions.py`. -->\n"

@@ -3,20 +3,20 @@
 from typing import Never
 
 from .checkpoints import load, save
-from .convolution import AvgPool2d, Conv2d, MaxPool2d
-from .dropout import Dropout
-from .gelu import GELU
-from .history import History
-from .kernels import KernelSVM
-from .layers import Embedding, Flatten, Linear, ReLU, Sequential, Sigmoid, Tanh
+from .layers.basic import Embedding, Flatten, Linear, ReLU, Sequential, Sigmoid, Tanh
+from .layers.convolution import AvgPool2d, Conv2d, MaxPool2d
+from .layers.dropout import Dropout
+from .layers.gelu import GELU
+from .layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
 from .losses import cross_entropy, hinge_loss, l2_penalty, logistic_loss, mse_loss
-from .models import MLP, SVM, LogisticRegression
-from .module import Module, Parameter
-from .normalization import BatchNorm1d, BatchNorm2d, LayerNorm
-from .objectives import Objective, objective
+from .models.classic import MLP, SVM, LogisticRegression
+from .models.kernels import KernelSVM
+from .modules.module import Module, Parameter
 from .optimizers import SGD, Adam, AdamW, Optimizer, clip_grad_norm
-from .schedules import cosine_schedule, step_schedule
-from .training import DivergenceError, fit
+from .training.fitting import DivergenceError, fit
+from .training.history import History
+from .training.objectives import Objective, objective
+from .training.schedules import cosine_schedule, step_schedule
 
 # These load scikit-learn, which is optional and slow to import.
 lazy from . import diagnostics as diagnostics

@@ -14,11 +14,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
 from autograd_lite import Tensor
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
-from .module import Module, RandomStream, contents
+from .modules.module import Module, RandomStream, contents
+from .modules.state import Writes, assign, matched, snapshot
 from .optimizers import Optimizer
-from .state import Writes, assign, matched, snapshot
 
 VERSION = 1
 _HEADER = "autograd_lite"  # our entry in the file's metadata
@@ -53,11 +53,14 @@ def load(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | Non
         if not 0 <= (lr := optimizer_arrays[_OPTIMIZER + "lr"]) < np.inf:
             raise _damaged(f"lr is {lr}")
     classes = tuple(header.get("classes", ())) or None
-    assign(writes)
-    if classes != model.classes_:
-        model.classes_ = classes
-    for name, setting in settings.items():
-        setattr(optimizer, name, tuple(setting) if isinstance(setting, list) else setting)
+
+    def finish() -> None:
+        if classes != model.classes_:
+            model.classes_ = classes
+        for name, setting in settings.items():
+            setattr(optimizer, name, tuple(setting) if isinstance(setting, list) else setting)
+
+    assign(writes, finish)
 
 
 def _check_arguments(verb: str, model: Any, optimizer: Any) -> None:

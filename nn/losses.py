@@ -6,12 +6,13 @@ from typing import Any, Literal
 import numpy as np
 
 from autograd_lite import Op, as_array, log_softmax, relu, require
-from autograd_lite.op import Array
-from autograd_lite.ops.activations import as_floats, finite_peak, sigmoid_op, softmax_op, softplus_op
-from autograd_lite.ops.elementwise import astype, keep
-from autograd_lite.ops.reductions import mean, total
+from autograd_lite.extend import OPS, Array, as_floats, astype, finite_peak
 
-from .module import Module
+from .modules.module import Module
+
+sigmoid_op, softmax_op, softplus_op, keep, mean, total = map(
+    OPS.__getitem__, ("sigmoid", "softmax", "softplus", "keep", "mean", "sum")
+)
 
 type Reduction = Literal["mean", "sum", "none"]
 
@@ -132,7 +133,7 @@ logistic_op = Op(
     "logistic_loss",
     _logistic,
     (lambda g, out, z, y: g * ((z > 0) - y + _flip(sigmoid_op(_flip(z, z)), z)), lambda g, out, z, y: -g * z),
-    kind="elementwise",
+    family="elementwise",
     composite=True,
 )
 

@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from autograd_lite import Tensor, as_array, jit, require
-from autograd_lite.op import Array
-from autograd_lite.ops.elementwise import astype
+from autograd_lite.extend import Array, astype
 
 
 class Optimizer:

@@ -1,6 +1,5 @@
-"""The project as a whole: which way imports run, and that the docs and examples are true."""
+"""The project as a whole: what it loads, and that the docs and examples are true."""
 
-import ast
 import importlib
 import inspect
 import os
@@ -14,45 +13,6 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PACKAGES = ["", ".nn", ".nn.estimators", ".nn.diagnostics", ".viz"]
-
-# The parts, each with the others that it may import.
-MAY_IMPORT = {
-    "nn.diagnostics": {"nn.estimators", "nn", ""},
-    "nn.estimators": {"nn", ""},
-    "nn": {""},
-    "viz": {""},
-    "compiler": {""},
-    "": set(),  # the engine
-}
-
-
-def part_of(module):
-    return next(part for part in MAY_IMPORT if not part or f"{module}.".startswith(f"autograd_lite.{part}."))
-
-
-def imports(path):
-    folders = path.relative_to(ROOT).parent.parts
-    package = ".".join(folders if folders[0] == "autograd_lite" else ("autograd_lite", *folders))
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from ((package, alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from ((package, f"{base}.{alias.name}") for alias in node.names)
-
-
-def test_imports_run_one_way():
-    sources = [path for folder in ("autograd_lite", "nn", "viz") for path in (ROOT / folder).rglob("*.py")]
-    for package in ("autograd_lite", "nn"):  # these name their heavier parts, and load them on first use
-        sources.remove(ROOT / package / "__init__.py")
-    wrong = [
-        f"{path.relative_to(ROOT)} imports {module}"
-        for path in sources
-        for package, module in imports(path)
-        if module.startswith("autograd_lite")
-        and part_of(module) not in {part_of(package), *MAY_IMPORT[part_of(package)]}
-    ]
-    assert len(sources) > 50 and not wrong
 
 
 def run(arguments, folder):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 
 @dataclass(eq=False)

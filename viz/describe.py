@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import Tensor
-from autograd_lite.graph import Node, ancestors
-from autograd_lite.op import Array, Operand
-from autograd_lite.tensor import unwrap
+from autograd_lite.extend import Array, Node, Operand, ancestors, read, unwrap
 
 from .derivation import Box, Derivation, Flow, Gap, Layer, Step
 from .excerpt import Excerpt, is_finite
@@ -16,7 +14,7 @@ from .layers import Call, fold
 from .names import Names
 from .notation import POWER, Formula, call, literal, sign_of, write
 from .symbols import LONGEST, ONE, Symbol, read_rule
-from .tidy import tidy
+from .tidy import rule_of, tidy
 
 
 def describe(output: Tensor, most_steps: int, depth: int | None = None) -> Derivation:
@@ -186,21 +184,21 @@ class _Builder:
 
     def _read(self, node: Node, position: int, outgoing: Array) -> tuple[Array, str | None]:
         """The local derivative and the formula of a Flow, from the operation's own rule."""
-        result, rule = self.of_node[node], node.op and node.op.rules[position]
+        result, rule = self.of_node[node], node.op and rule_of(node.op, position)
         operands = map(self.operands[node].get, range(len(node.values)))
         assert node.op is not None and rule is not None
-        if node.op.kind == "elementwise" or not np.ndim(node.out):  # so the rule is g times something
+        if node.op.family == "elementwise" or not np.ndim(node.out):  # so the rule is g times something
             g = Symbol(ONE, np.ones_like(node.out)[()])
-            local = rule(g.value, node.out, *node.values)
+            local = read(rule(g.value, node.out, *node.values))
         else:
             g, local = Symbol(Formula(f"∂{self.target()}/∂{result.name}", POWER), result.gradient), None
         symbols = [
             value if step is None or step.role == "number" else Symbol(_term(step), value)
             for step, value in zip(operands, node.values)
         ]
-        read = read_rule(node.op, rule, g, Symbol(_term(result), node.out), symbols)
-        formula = None if read is None else read.formula.text
-        if read is not None and local is None and read.size > np.size(outgoing):
+        found = read_rule(node.op, rule, g, Symbol(_term(result), node.out), symbols)
+        formula = None if found is None else found.formula.text
+        if found is not None and local is None and found.size > np.size(outgoing):
             formula = f"Σ({formula})"  # the walk sums over what was broadcast
         return local, formula
 

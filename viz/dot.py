@@ -9,7 +9,7 @@ from typing import Literal
 import graphviz
 import numpy as np
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from .derivation import Box, Derivation, Gap, Layer, Step
 from .numerals import entries, norm, number, spread, strength

@@ -1,12 +1,12 @@
 """Which part of a graph is shown, and the backward walk that finds the numbers for that part."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from autograd_lite.graph import Node, backpropagate, has_nan
-from autograd_lite.op import Array
+from autograd_lite.extend import HOOKS, Array, Node, backpropagate, conform, has_nan, read, under
 
 from .layers import Folding
 
@@ -79,9 +79,17 @@ class Excerpt:
         runs = [run for end, run in self.folding.runs.items() if end in self.shown]
         in_runs = {x for run in runs for call in run for x in (call.members[-1], *call.parameters)}
         wanted = self.shown | in_runs
-        self.gradients = backpropagate(self.nodes, {self.nodes[0]: seed}, wanted, observe=self._observe)
+        hooks = HOOKS.get().adding(pull=self._pull)
+        self.gradients = under(hooks, backpropagate, self.nodes, {self.nodes[0]: seed}, wanted)
 
-    def _observe(self, node: Node, position: int, incoming: Array, outgoing: Array) -> None:
+    def _pull(self, proceed: Callable[..., Any], node: Any, *arguments: Any) -> Any:
+        gradients = proceed(node, *arguments)
+        for position, (parent, gradient, value) in enumerate(zip(node.inputs, gradients, node.values)):
+            if parent is not None:
+                self._observe(node, position, read(conform(gradient, value, node.op)))
+        return gradients
+
+    def _observe(self, node: Node, position: int, outgoing: Array) -> None:
         if self._watching and not is_finite(outgoing):
             self.bad_rule, self._watching = node, False
         parent = node.inputs[position]

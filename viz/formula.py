@@ -9,8 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from autograd_lite import Op, Value
-from autograd_lite.graph import ancestors
-from autograd_lite.op import NUMPY, OPS
+from autograd_lite.extend import NUMPY, OPS, ancestors
 
 LONGEST = 2000  # characters
 CONSTANTS = {"pi": np.pi, "π": np.pi, "e": np.e}

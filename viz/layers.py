@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from autograd_lite.graph import Node
+from autograd_lite.extend import Node
 
 
 @dataclass(eq=False)

@@ -1,7 +1,6 @@
 """Finding out what the user calls things: `name=` first, then parameter paths, then variables."""
 
 import inspect
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -11,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import Tensor
-from autograd_lite.graph import Node
-from autograd_lite.op import Array
-from autograd_lite.tensor import unwrap
+from autograd_lite.extend import Array, Node, tree, unwrap
 
 MOST_OBJECTS = 50_000  # looked at in one search, so that a large data set in a variable costs little
 MOST_ITEMS = 200  # looked at in one list, dict or object
@@ -36,7 +33,7 @@ class Names:
             for layer, _ in node.notes.get("layers", ())
             if (module := layer()) is not None
         ]
-        for path, x in _reachable(_callers_variables()):
+        for path, x in _reachable(list(_callers_variables())):
             if _is_tensor(x) and x.node is not None:
                 self._known.setdefault(x.node, path)
             elif _is_tensor(x):
@@ -136,25 +133,22 @@ def _callers_variables() -> Iterator[tuple[str, Any]]:
         frame = frame.f_back
 
 
-def _reachable(variables: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+def _reachable(variables: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
     """The variables and what they hold, such as `w[0]` and `neuron.b`, shortest paths first."""
-    queue, seen = deque(variables), {}
-    while queue:
-        path, x = queue.popleft()
-        if id(x) not in seen:
-            seen[id(x)] = x
-            yield path, x
-            if len(seen) + len(queue) < MOST_OBJECTS and len(path) < LONGEST:
-                queue.extend(islice(_contents(path, x), MOST_ITEMS))
+    for keys, x in islice(tree.walk(variables, _contents, wide=True), MOST_OBJECTS):
+        if len("".join(keys[:-1])) < LONGEST:
+            yield "".join(keys), x
 
 
-def _contents(path: str, x: Any) -> Iterator[tuple[str, Any]]:
+def _contents(x: Any) -> tree.Members:
     kind = type(x)
+    found: tree.Members = ()
     if kind in (list, tuple):
-        yield from ((f"{path}[{i}]", item) for i, item in enumerate(x))
+        found = ((f"[{i}]", item) for i, item in enumerate(x))
     elif issubclass(kind, dict):
-        yield from ((f"{path}[{key!r}]", item) for key, item in dict.items(x) if type(key) in (str, int))
+        found = ((f"[{key!r}]", item) for key, item in dict.items(x) if type(key) in (str, int))
     elif kind.__dictoffset__ and not issubclass(kind, (type, ModuleType, FunctionType, Tensor)):
         with suppress(AttributeError):  # not vars(x), which could run the user's own __getattribute__
             attributes = object.__getattribute__(x, "__dict__")
-            yield from ((f"{path}.{key}", item) for key, item in attributes.items() if str(key)[:1] != "_")
+            found = ((f".{key}", item) for key, item in attributes.items() if str(key)[:1] != "_")
+    return islice(found, MOST_ITEMS)

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd_lite import Op
-from autograd_lite.op import OPS
-from autograd_lite.ops.indexing import join_key
+from autograd_lite.extend import OPS, join_key
 
 from .numerals import inline
 
@@ -97,7 +96,7 @@ def write(op: Op, inputs: Sequence[Any], values: Sequence[Any]) -> Formula:
             return call(op.name, [*shown, f"at {_key(values[2], terms[3:])}"])
         case "concatenate":
             return call(op.name, terms[2:])
-    if op.kind == "reduces" or op.name in ("softmax", "log_softmax"):
+    if op.family == "reduces" or op.name in ("softmax", "log_softmax"):
         axes = values[1]
         if len(axes) == np.ndim(values[0]):
             return call(op.name, [first])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 MOST_ROWS = MOST_COLUMNS = 4  # a larger array is summarised
 

@@ -6,13 +6,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from autograd_lite import Op
-from autograd_lite.arraylike import ArrayLike
-from autograd_lite.op import OPS, Array, Rule
-from autograd_lite.ops.elementwise import cast, divide, identity, keep, multiply, negative, power, where
-from autograd_lite.ops.reductions import total
-from autograd_lite.ops.shape import broadcast
+from autograd_lite.extend import OPS, Array, Operand, Rule, read
 
 from .notation import Formula, call, indicator, literal, write
+
+cast, identity, broadcast, total = OPS["cast"], OPS["identity"], OPS["broadcast"], OPS["sum"]
+multiply, divide, power, negative = OPS["multiply"], OPS["divide"], OPS["power"], OPS["negative"]
+keep, where = OPS["keep"], OPS["where"]
 
 ONE, MINUS_ONE, ZERO = literal(1), literal(-1), literal(0)
 LONGEST = 80  # characters; a longer formula teaches nothing
@@ -30,7 +30,7 @@ _TEXTBOOK: frozendict[Op, Rule] = frozendict(
 )
 
 
-class Symbol(ArrayLike):
+class Symbol(Operand):
     """A formula together with its value, so that a guard in a rule resolves to the branch that was taken."""
 
     def __init__(self, formula: Formula, value: Array) -> None:
@@ -46,10 +46,10 @@ class Symbol(ArrayLike):
     def dtype(self) -> np.dtype[Any]:
         return np.asarray(self.value).dtype
 
-    def _apply(self, op: Op, inputs: tuple[Any, ...]) -> Symbol:
+    def apply(self, op: Op, inputs: tuple[Any, ...]) -> Symbol:
         values = [_value(x) for x in inputs]
         formula = _simplified(op, [_formula(x) for x in inputs], values)
-        return Symbol(formula, op.forward(*values))
+        return Symbol(formula, read(op.forward(*values)))
 
     def _unsupported(self, what: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Symbol:
         """A user's rule may call any NumPy function, whether or not it has a rule of its own."""
@@ -79,7 +79,7 @@ def _formula(x: Any) -> Formula:
 def _simplified(op: Op, terms: Sequence[Formula], values: Sequence[Any]) -> Formula:
     """The formula for one step of a rule, without what a person would leave out."""
     first, last = terms[0], terms[-1]
-    if op in (cast, identity) or (op is broadcast and not np.ndim(values[0])):
+    if op in (cast, identity, OPS["copy"]) or (op is broadcast and not np.ndim(values[0])):
         return first
     if op is where and (np.all(values[0]) or not np.any(values[0])):
         return terms[1] if np.all(values[0]) else last

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import Tensor
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from .derivation import Derivation, Flow, Gap, Layer, Step
 from .describe import describe

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Node, clock
-from ..op import Array, Op
-from .record import Instruction, number_for
-from .traced import PYTHON_NUMBERS, Traced, Var
+from ..arrays import tree
+from ..core.buffer import read
+from ..core.graph import Node, clock, nobody
+from ..core.op import Array, Op
+from .capture.recorder import Instruction, number_for
+from .capture.traced import PYTHON_NUMBERS, Traced, Var
 
 
 class Blueprint:
@@ -25,7 +27,7 @@ class Blueprint:
             (
                 node.op,
                 [None if parent is None else self.places[parent.order] for parent in node.inputs],
-                [x._var if type(x) is Traced else x for x in (node.out, *node.values)],
+                tree.map_leaves(lambda x: x._var if type(x) is Traced else x, (node.out, *node.values)),
                 node.name,
             )
             for node in nodes
@@ -64,15 +66,17 @@ class Replay:
             return numbers.get(x, x.constant) if type(x) is Var else x
 
         for op, inputs, out in self.blueprint.tape:
-            numbers[out] = op.forward(*[number_for(op, value(x)) if type(x) is Var else x for x in inputs])
+            arguments = [number_for(op, value(x)) if type(x) is Var else x for x in inputs]
+            numbers[out] = read(op.forward(*arguments))
         nodes = list(self.older)
-        for operation, places, (result, *values), name in self.blueprint.nodes:
+        for operation, places, variables, name in self.blueprint.nodes:
+            result, *values = tree.map_leaves(value, variables)
             parents = tuple(None if place is None else nodes[place] for place in places)
             node: Node | None = self.results[len(nodes)]() if len(nodes) in self.results else None
             if node is None:
-                node = Node(operation, parents, (), value(result))
-                node.order, node.name, node.holder = self.order_of(len(nodes)), name, _nobody
-            node.inputs, node.values = parents, tuple(map(value, values))
+                node = Node(operation, parents, (), result)
+                node.order, node.name, node.holder = self.order_of(len(nodes)), name, nobody
+            node.inputs, node.values = parents, tuple(values)
             if layers := self.blueprint.layers.get(len(nodes)):
                 spans = [(layer, self.order_of(first - 0.5)) for layer, first in layers]
                 node.notes = node.notes or {}
@@ -99,7 +103,3 @@ class Deferred(Node):
         if name in ("inputs", "values") and (replay := self.replay) is not None:
             replay.build()
         return object.__getattribute__(self, name)
-
-
-def _nobody() -> None:
-    """Stands for a Tensor that is gone, so that its node keeps no gradient."""

@@ -3,23 +3,26 @@
 import functools
 import os
 import sys
+import sysconfig
 import threading
 import types
 import warnings
 import weakref
 from collections import Counter
 from collections.abc import Callable
+from operator import call
 from typing import Any
 
-from .. import tree
-from ..modes import MODE, PLAIN
-from . import program
-from .arguments import Key, kinds_of
-from .listing import describe
+from ..arrays import tree
+from ..core.hooks import HOOKS, PLAIN
+from .guards.arguments import Key, kinds_of
+from .plan import program
+from .plan.listing import describe
 from .recording import NeedsFloats, record
 from .variant import MISS, Variant
 
 MOST_VARIANTS = 32  # per function; the one least recently used is dropped
+_IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 _TOO_MANY = 8  # recompilations for one reason, before a warning says what it is
 _RECENT = 4  # variants that are tried directly, before the arguments are taken apart
 _LONGEST_REST = 256  # eager calls between two tries, while no recording is ever used twice
@@ -48,10 +51,12 @@ class Compiled[**P, R]:
         _ALL.add(self)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        mode = MODE.get()
-        if mode is not PLAIN and (mode.recorder or mode.differentiating or mode.watcher):
+        hooks = HOOKS.get()
+        if hooks is not PLAIN and not (
+            hooks.apply is hooks.pull is hooks.drop is hooks.read is hooks.write is call
+        ):
             return self.function(*args, **kwargs)  # whoever is outside needs to see each operation
-        tracking = mode is PLAIN or mode.tracking
+        tracking = hooks.tracks is None or hooks.tracks()
         with self._lock:
             result = self._enter(args, kwargs, tracking)
             if result is MISS:
@@ -60,6 +65,8 @@ class Compiled[**P, R]:
 
     def _dispatch(self, args: Any, kwargs: Any, tracking: bool) -> Any:
         """The result of a call that the latest variant does not fit, or MISS if it has to be eager."""
+        if _IS_FREE_THREADED:
+            return self._be_eager("compiled code relies on the GIL, and this Python is free-threaded")
         for variant in self._recent:
             result = MISS if variant.enter is self._enter else variant.enter(args, kwargs, tracking)
             if result is not MISS:

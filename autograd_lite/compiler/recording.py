@@ -1,21 +1,26 @@
 """One recorded call: run the function on stand-ins, and make sure that it could be repeated faithfully."""
 
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import tree
-from ..modes import switched
+from ..arrays import tree
+from ..arrays.labelled import Labelled
+from ..arrays.views import Step, steps_of
+from ..core.buffer import Buffer
+from ..core.hooks import tracking, under
+from ..core.op import Operand
+from ..core.tensor import Tensor
 from ..ops.shape import transpose
-from ..tensor import Tensor
-from .arguments import Key
-from .comparing import ATOMS, state_of
-from .effects import refusing_effects
-from .guards import Guards, first_failure
-from .record import Recorder
-from .traced import JitError, Traced, Var, users_line
+from .capture.effects import refusing_effects
+from .capture.recorder import Recorder
+from .capture.traced import JitError, Traced, Var, users_line
+from .guards.arguments import Key
+from .guards.comparing import ATOMS, state_of
+from .guards.reach import Guards, first_failure
 
 
 class NeedsFloats(Exception):
@@ -40,7 +45,8 @@ def record(function: Callable[..., Any], leaves: list[Any], key: Key) -> Recordi
 class Recording:
     def __init__(self, function: Callable[..., Any], leaves: list[Any], key: Key, guards: Guards) -> None:
         self.leaves, self.guards, self.recorder = leaves, guards, Recorder()
-        weakref.finalize(self, self.recorder.cells.clear)  # their stand-ins refer back to the recorder
+        for held in (self.recorder.cells, self.recorder.lent):  # their stand-ins refer back to the recorder
+            weakref.finalize(self, held.clear)
         self.arguments: dict[int, Var] = {}  # the arrays and floats among the leaves
         roles = [kind.role for kind in key.kinds]
         self.stand_ins = [
@@ -80,13 +86,35 @@ class Recording:
 
     def _run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
         effects = refusing_effects(self.guards.mentioned, self.guards.has_outlet or self.guards.may_import)
-        try:
-            with switched(recorder=self.recorder), effects:
+
+        def run() -> None:
+            with effects:
                 result = function(*args, **kwargs)
-            leaves, self.structure = tree.flatten(result)
-            self.results = [self._settle(leaf) for leaf in leaves]
+            self.returned, self.structure = tree.flatten(result)
+            cells = self.recorder.cells
+            self.lent = {id(x): cells[key] for key, x in self.recorder.lent.items() if key in cells}
+            self.views = self._shared_views()
+            wholes = [self.views[id(x)][0] if id(x) in self.views else x for x in self.returned]
+            self.results = list(map(self._settle, wholes))
+
+        try:
+            under(self.recorder.hooks(), run)
         finally:
             self.recorder.is_open = False
+
+    def _shared_views(self) -> dict[int, tuple[Any, list[Step]]]:
+        """The root and route of each returned view whose root the caller can also get at."""
+        links = {id(x): x._link for x in self.returned if isinstance(x, (Tensor, Traced)) and x._link}
+        known = Counter(map(id, [*self.returned, *self.stand_ins, *(link.root for link in links.values())]))
+        known.update([*self.lent, *(id(cell.holder) for cell in self.recorder.cells.values())])
+        return {
+            key: (link.root, steps_of(link))
+            for key, link in links.items()
+            if known[id(link.root)] > 1
+            and key not in self.guards.reached
+            and not any(key == id(x) for x in self.stand_ins)
+            and getattr(link, "is_tracked", tracking()) is tracking()
+        }
 
     @property
     def went_backward(self) -> bool:
@@ -103,19 +131,28 @@ class Recording:
         has_graph = any(isinstance(leaf, Tensor) and not leaf.is_leaf for leaf in self.leaves)
         if has_graph and any(cell.field == "grad" and cell.written for cell in self.recorder.cells.values()):
             return "it goes backward through the caller's graph"
+        if self.recorder.has_labels or any(type(x) is Labelled for x in self.returned):
+            return "pandas or xarray decides what it returns"
+        settings = [x for _, steps in self.views.values() for step in steps for x in step[1]]
+        if any(isinstance(x, Operand) for x in settings):
+            return "it returns a view at a computed position"
+        written = {id(cell.holder): cell for cell in self.recorder.cells.values() if cell.written}
+        views = [x for x in (*self.guards.tensors, *self.leaves) if isinstance(x, Tensor) and x._link]
+        if any(id(x) in written or id(x._link.root) in written for x in views):
+            return "it updates a Tensor of which a view was made outside"
         captured = [x for x in self.guards.reached.values() if isinstance(x, np.ndarray)]
-        for cell in self.recorder.cells.values() if captured else ():
-            array = getattr(cell.holder, cell.field)
-            is_lent = cell.in_place and (cell.field == "grad" or cell.holder._lent)
-            if is_lent and any(np.may_share_memory(x, array) for x in captured):
+        for cell in written.values() if captured else ():
+            content = getattr(cell.holder, cell.field)
+            is_lent = cell.in_place and type(content) is Buffer and content.is_lent()
+            if is_lent and any(np.may_share_memory(x, content.memory) for x in captured):
                 return "it captures the array of a Tensor that it updates"
         return None
 
     def _settle(self, leaf: Any) -> tuple[Any, Var | None]:
         """One result, and the Var that holds its numbers unless it is the same object on each call."""
         if isinstance(leaf, Tensor):
-            return leaf, leaf._array.now()[1] if type(leaf._array) is Traced else None
-        if id(leaf) in self.guards.reached:
+            return leaf, leaf._read().now()[1] if type(leaf._array) is Traced else None
+        if id(leaf) in self.guards.reached or id(leaf) in self.lent:
             return leaf, None
         if type(leaf) is Traced or (type(leaf) is np.ndarray and leaf.dtype.kind in "biuf"):
             return leaf, self.recorder.hold(leaf).now()[1]
@@ -147,7 +184,7 @@ class Recording:
         return self.recorder.fingerprint(inputs, [self.structure, *results, *written])
 
 
-def _refuse_write(new: Traced) -> None:
+def _refuse_write(argument: Traced, new: Traced) -> None:
     raise JitError(
         f"{users_line()}: this writes into an array argument, which compiled code only reads. "
         "Write `x = x + v` or copy it first, and return the result; or pass a Tensor."

@@ -5,14 +5,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import tree
-from ..graph import Node, ancestors, clock
-from ..op import OPS, Op
-from ..tensor import Tensor
-from .arguments import Spell
+from ..arrays import tree
+from ..arrays.views import view_by
+from ..core.graph import Node, ancestors, clock, pick
+from ..core.op import OPS, Op
+from ..core.tensor import Tensor, lend
+from .capture.traced import PYTHON_NUMBERS, Traced, Var
 from .deferred import Blueprint, Deferred, Replay
+from .guards.arguments import Spell
 from .recording import Recording
-from .traced import PYTHON_NUMBERS, Traced, Var
 
 type Holders = dict[int, tuple[str, str]]  # id of an older Tensor or node -> code that finds it, and its name
 
@@ -47,6 +48,14 @@ class Results:
         if roots := [x._node for x in new.values() if x._node is not None]:
             self._plan_graph(recording, roots, holders, inputs)
         names = {id(x): f"leaves[{i}]" for i, x in enumerate(recording.stand_ins) if type(x) is Traced}
+        for key, cell in recording.lent.items():  # `p.data` or `p.grad`
+            if any(id(leaf) == key for leaf, _ in recording.results):
+                holder = (
+                    holders[id(cell.holder)][0] if id(cell.holder) in holders else self._spell(cell.holder)
+                )
+                names[key] = (
+                    f"{holder}.data" if cell.field == "_array" else f"{self._spell(lend)}({holder}, 'grad')"
+                )
         for leaf, var in recording.results:
             if id(leaf) in names:  # an argument, or an earlier result again
                 continue
@@ -57,7 +66,9 @@ class Results:
             self.lines.append(f"{name} = {self._numbers(var)}")
             if isinstance(leaf, Tensor):
                 self._wrap(name, leaf)
-        found = (names[id(leaf)] for leaf, _ in recording.results)
+        for key, (root, steps) in recording.views.items():
+            names[key] = f"{self._spell(view_by)}({self._spell(steps)}, {names[id(root)]})"
+        found = (names[id(leaf)] for leaf in recording.returned)
         self.lines.append(f"return {_spell_tree(recording.structure, found, self._spell)}")
 
     def _plan_graph(
@@ -68,7 +79,9 @@ class Results:
         if "grad" in written and recording.went_backward and all(root.op for root in roots):
             return  # a training step, whose results are sealed
         nodes = [node for node in ancestors(*roots, since=recorder.start) if node.order > recorder.start]
-        is_plain = all(node.op and (node.op.composite or OPS.get(node.op.name) is node.op) for node in nodes)
+        is_plain = all(
+            op and (op.composite or op is pick or OPS.get(op.name) is op) for op in {x.op for x in nodes}
+        )
         if written or not is_plain or len(set(roots) & set(nodes)) < len(roots):
             self.why_eager = "its result needs a graph. Call it under no_grad to compile it"
             return

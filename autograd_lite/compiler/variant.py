@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..tensor import Tensor
-from .arguments import Key, spell_tests, spell_unpacking
-from .careful import Careful, Place
-from .guards import first_failure
-from .program import Program, Slot
-from .record import Cell
+from ..core.buffer import Buffer, read
+from ..core.tensor import Tensor
+from .capture.recorder import Cell
+from .capture.traced import JitError, Var
+from .guards.arguments import Key, spell_tests, spell_unpacking
+from .guards.reach import first_failure
+from .handover import Handover, Place
+from .plan.program import Program, Slot
 from .recording import Recording
 from .results import Holders, Results
-from .traced import JitError, Var
 
 MISS = sentinel("MISS")  # what a variant returns for a call that it does not fit
 
@@ -27,8 +28,8 @@ def holds(leaves):
     except (LookupError, AttributeError, ValueError):
         return False
 
-def gather(leaves):
-    return [{sources}]
+def contents(leaves):
+    return [{contents}]
 
 def enter(args, kwargs, tracking):
     if not (tracking is {tracking} and {nesting}):
@@ -39,8 +40,11 @@ def enter(args, kwargs, tracking):
             return MISS
     except (LookupError, AttributeError, ValueError):
         return MISS
-    arrays = [{sources}]
-    if ({quick_run_fails}) and not ({array_arguments} and run_carefully(arrays, [{holders}], [{cleared}])):
+    try:
+        arrays = [{quick_sources}]
+    except AttributeError:
+        arrays = [{sources}]
+    if ({quick_run_fails}) and not ({array_arguments} and hand_over(arrays, [{holders}], [{cleared}])):
         return MISS
     {finish}
 """
@@ -75,8 +79,10 @@ class Variant:
             leaves=leaves,
             arguments=_all(arguments),
             guards=_all([guard.test for guard in self._guards]),
+            contents=", ".join(layout.contents),
+            quick_sources=", ".join(layout.quick_sources.get(i, x) for i, x in enumerate(layout.sources)),
             sources=", ".join(layout.sources),
-            # Gradients must be cleared in one go with the run, which only the careful way does.
+            # Gradients must be cleared in one go with the run, which only the handover does.
             quick_run_fails=" or ".join([*(f"{x}.grad is not None" for x in layout.cleared), "run(arrays)"]),
             array_arguments=_all(array_arguments),
             holders=", ".join(layout.holders),
@@ -86,17 +92,17 @@ class Variant:
         self._names |= {"MISS": MISS, "array": np.array, "empty": np.empty}
         if self.program is not None:
             run = self.program.run
-            self._names |= {"run": run, "run_carefully": Careful(run, self._places).run}
+            self._names |= {"run": run, "hand_over": Handover(run, self._places).run}
         exec(compile(source, "<jit>", "exec"), self._names)
         # Left in their own globals, the functions would make a reference cycle.
-        self._holds, self._gather, self.enter = map(self._names.pop, ("holds", "gather", "enter"))
+        self._holds, self._contents, self.enter = map(self._names.pop, ("holds", "contents", "enter"))
 
     def fits(self, leaves: list[Any]) -> bool:
         """Whether this is the variant for a call that has its key."""
         if not self._holds(leaves):
             return False
-        arrays = self._gather(leaves)
-        return all(place.takes(arrays[place.slot]) for place in self._places if place.field and place.is_read)
+        contents = zip(self._places, self._contents(leaves))
+        return all(place.takes(content) for place, content in contents if place.field and place.is_read)
 
     def what_changed(self, leaves: list[Any]) -> str:
         return first_failure(self._guards, self._names, leaves) or "a dtype, or which gradients exist,"
@@ -117,13 +123,16 @@ class _Layout:
     def __init__(self, recording: Recording, places: list[Place], names: list[str]) -> None:
         self.slots: list[Slot] = []
         self.sources: list[str] = []
+        self.quick_sources: dict[int, str] = {}  # for a slot of the state, while that lies in a Buffer
+        self.contents: list[str] = []  # what each holder holds
         self.holders: list[str] = []  # the Tensor or node that each array of the state belongs to
         self.cleared: list[str] = []  # the nodes that end up with no gradient
         self._guards, self._places, self._names = recording.guards, places, names
+        self._reads_layout = recording.recorder.reads_layout
         self._kept: dict[Var, str] = {}  # each input, in a form that nobody will write to
         holders = _find_holders(recording)
         for position, var in recording.arguments.items():
-            self._argument(position, var, recording.leaves[position], recording.recorder.reads_layout)
+            self._argument(position, var, recording.leaves[position])
         for cell in recording.recorder.cells.values():
             self._state(cell, *holders.get(id(cell.holder)) or (self._guards.spell(cell.holder), "a Tensor"))
         self.results = Results(recording, holders, self._kept, len(self.slots))
@@ -136,15 +145,16 @@ class _Layout:
         self.sources.append(source)
         self._names.append(name)
 
-    def _argument(self, position: int, var: Var, leaf: Any, reads_layout: bool) -> None:
+    def _argument(self, position: int, var: Var, leaf: Any) -> None:
         x, slot = f"leaves[{position}]", len(self.slots)
         source = f"array({x})" if var.kind is not np.ndarray else f"{x}.T" if leaf.flags.fnc else x
-        if reads_layout and var.kind is np.ndarray:
+        if self._reads_layout and var.kind is np.ndarray:
             self._guards.add(f"argument {position}.strides", f"{x}.strides == {leaf.strides}")
         self._add(Slot(var.shape, var.dtype, read=var), source, f"argument {position}")
         self._places.append(Place(slot, var.shape, np.dtype(var.dtype.char)))
         self._kept[var] = f"arrays[{slot}].copy()"
         self.holders.append("None")
+        self.contents.append("None")
 
     def _state(self, cell: Cell, holder: str, name: str) -> None:
         source, slot = f"{holder}.{cell.field}", len(self.slots)
@@ -157,8 +167,19 @@ class _Layout:
         if (var := cell.before or new) is None:
             return
         written = None if new is cell.before else new
-        if written is None and var.kind is not np.ndarray:  # such as a Value's number
-            source = f"asarray({source})"
+        self.contents.append(source)
+        if written is not None:
+            self.quick_sources[slot], source = f"{source}.spare", "None"
+        elif getattr(cell.holder, "_link", None):
+            source = f"{holder}._read()"
+        elif var.kind is not np.ndarray:  # such as a Value's number
+            source = f"asarray({self._guards.spell(read)}({source}))"
+        else:
+            if type(getattr(cell.holder, cell.field)) is Buffer:
+                self.quick_sources[slot] = f"{source}.memory"
+            source = f"getattr({source}, 'memory', {source})"
+        if self._reads_layout and written is None and cell.field == "_array" and holder.startswith("leaves"):
+            self._guards.add(name, f"{holder}._layout().strides == {cell.holder._layout().strides}")
         self._add(Slot(var.shape, var.dtype, cell.before, written), source, name)
         dtype, is_read = np.dtype(var.dtype.char), cell.before is not None
         self._places.append(Place(slot, var.shape, dtype, cell.field, is_read, bool(written), cell.in_place))
@@ -177,8 +198,10 @@ def _find_holders(recording: Recording) -> Holders:
     holders = {}
     for tensor, path in hidden.items():
         holders[id(tensor)] = spell(tensor), path
-        node = "None" if tensor._node is None else spell(tensor._node)
-        guards.add(f"{path}.requires_grad", f"{spell(tensor)}._node is {node}")
+        node = "None" if tensor.node is None else spell(tensor._node)
+        guards.add(
+            f"{path}.requires_grad", f"{spell(tensor)}.{'node' if tensor._link else '_node'} is {node}"
+        )
         if tensor._node is not None:
             holders[id(tensor._node)] = node, path
         if (data := cells.get((id(tensor), "_array"))) is None or data.before is None:
@@ -194,6 +217,16 @@ def _find_holders(recording: Recording) -> Holders:
         holders[id(tensor)] = argument, path
         if tensor._node is not None:
             holders[id(tensor._node)] = f"{argument}._node", path
+    written = [cell.holder for cell in cells.values() if cell.written and cell.field == "_array"]
+    for tensor, position in passed.items() if written and not recording.why_eager else ():
+        if tensor._link:  # if its root were written to, it would have to see that half way through
+            root = f"leaves[{position}]._link.root"
+            guards.add(
+                f"argument {position}",
+                f"id({root}) not in {spell(frozenset(map(id, set(written) & hidden.keys())))}",
+            )
+            for x in passed.keys() & set(written):
+                guards.add(f"argument {position}", f"{root} is not {holders[id(x)][0]}")
     return holders
 
 

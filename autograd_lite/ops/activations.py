@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, as_array, define
+from ..core.op import Array, as_array, define
+from ..core.rules import total, unsqueeze
 from .elementwise import astype, keep
-from .reductions import Axes, as_axes, largest, reduction, total, unsqueeze
+from .reductions import Axes, as_axes, largest, reduction
 
 
 def _relu(x: Array) -> Array:
@@ -82,7 +83,7 @@ def _log_softmax_rule(g: Array, out: Array, x: Array, axes: Axes) -> Array:
     return _balanced(g - shares * total(g, axes, True), shares, axes)
 
 
-_traits = frozendict[str, Any](kind="elementwise", composite=True)
+_traits = frozendict[str, Any](family="elementwise", composite=True)
 relu_op = define("relu", _relu, lambda g, out, x: keep(g, out != 0), **_traits)
 sigmoid_op = define("sigmoid", _sigmoid, sigmoid_rule, **_traits)
 sigmoid_slope = define(

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..op import Array, as_array, as_operand, implements
+from ..core.op import Array, as_array
 from .activations import as_floats
 from .constants import deprecated
 from .elementwise import astype
+from .operands import as_operand, implements
 from .reductions import as_axes
 from .shape import along, as_shape, concatenate, hollow
 

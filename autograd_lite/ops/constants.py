@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..op import Array, Op, Operand, as_array, define, implements
-from .elementwise import ufunc
+from ..core.op import Array, Op, Operand, as_array, define
+from ..core.rules import ufunc
+from .operands import implements
 
 less = ufunc(np.less, forward=operator.lt)
 less_equal = ufunc(np.less_equal, forward=operator.le)
@@ -65,7 +66,7 @@ def _size(a: Array, axis: Any = None) -> Any:
 
 @implements(np.result_type)
 def _result_type(*items: Any) -> Any:
-    return np.result_type(*(x.dtype if isinstance(x, Operand) else x for x in items))  # type: ignore[attr-defined]
+    return np.result_type(*(x.dtype if isinstance(x, Operand) else x for x in items))
 
 
 def _require(holds: Array, complain: Callable[..., Exception], *evidence: Array) -> Array:

@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, as_array, implements
+from ..core.op import Array, as_array
 from .constants import require
 from .elementwise import astype, keep
 from .indexing import ARRAY, index
+from .operands import implements
 
 
 @implements(np.polyval)
 def _polyval(p: Any, x: Any) -> Array:
     x = as_array(x)
-    y = np.zeros(x.shape, x.dtype)
+    y = np.zeros_like(x)
     for coefficient in as_array(p):
         y = y * x + coefficient
     return y

@@ -1,4 +1,4 @@
-"""Cholesky, eigh, SVD and QR. An operation has one result, so the factors are packed into one array.
+"""Cholesky, eigh, SVD and QR.
 
 Values that tie exactly share their gradient evenly, and a singular value has slope 0 at 0. A vector that
 the matrix does not determine, such as one of a repeated value, has the derivative NaN.
@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, define, implements
+from ..core.op import Array, define
 from .elementwise import keep
 from .matrices import as_matrices, eye, fold, lower, mirror, negligible, over, result_class, undefined
+from .operands import implements
 
 EighResult, QRResult, SVDResult = map(result_class, (np.linalg.eigh, np.linalg.qr, np.linalg.svd))
 
@@ -25,7 +26,7 @@ cholesky = define("cholesky", np.linalg.cholesky, _cholesky_rule)
 
 @implements(np.linalg.cholesky)
 def _cholesky(a: Any, *, upper: bool = False) -> Array:
-    return cholesky(as_matrices(a).mT).mT if upper else cholesky(as_matrices(a))
+    return cholesky(as_matrices(a).mT).mT.copy() if upper else cholesky(as_matrices(a))
 
 
 def _gaps(values: Array) -> tuple[Array, Array]:
@@ -45,50 +46,30 @@ def _shared_diagonal(g: Array, values: Array) -> Array:
     return keep((same @ g[..., None]) / np.sum(same, -1, keepdims=True), eye(g.shape[-1]))
 
 
-# Symmetric matrices: the eigenvalues are packed as a row above the eigenvectors.
+# Symmetric matrices
 
 
-def _eigh_forward(a: Array, triangle: str) -> Array:
-    values, vectors = np.linalg.eigh(a, triangle)  # type: ignore[call-overload]
-    return np.concatenate([values[..., None, :], vectors], -2)
-
-
-def _eigh_factors(packed: Array) -> Any:
-    values = packed[..., 0, :]
-    return EighResult(values, undefined(packed[..., 1:, :], _repeats(values)))
+def _eigh_factors(values: Array, vectors: Array) -> Any:
+    return EighResult(values, undefined(vectors, _repeats(values)))
 
 
 def _eigh_rule(g: Array, out: Array, a: Array, triangle: str) -> Array:
-    values, vectors = _eigh_factors(out)
-    turn = over(vectors.mT @ g[..., 1:, :], *_gaps(values))
-    gradient = fold(vectors @ (turn + _shared_diagonal(g[..., 0, :], values)) @ vectors.mT)
+    (values, vectors), (g_values, g_vectors) = _eigh_factors(*out), g
+    turn = over(vectors.mT @ g_vectors, *_gaps(values))
+    gradient = fold(vectors @ (turn + _shared_diagonal(g_values, values)) @ vectors.mT)
     return gradient if triangle.upper() == "L" else gradient.mT
 
 
-eigh = define("eigh", _eigh_forward, _eigh_rule)
-implements(np.linalg.eigh)(lambda a, UPLO="L": _eigh_factors(eigh(as_matrices(a), UPLO)))
-implements(np.linalg.eigvalsh)(lambda a, UPLO="L": eigh(as_matrices(a), UPLO)[..., 0, :])
+eigh = define("eigh", lambda a, triangle: tuple(np.linalg.eigh(a, triangle)), _eigh_rule)
+implements(np.linalg.eigh)(lambda a, UPLO="L": _eigh_factors(*eigh(as_matrices(a), UPLO)))
+implements(np.linalg.eigvalsh)(lambda a, UPLO="L": eigh(as_matrices(a), UPLO)[0])
 
 
-# Singular values: U, s and V are flattened and packed end to end.
+# Singular values
 
 
-def _svd_forward(a: Array, full: bool) -> Array:
-    u, s, vh = np.linalg.svd(a, full)
-    flat = [x.reshape(*a.shape[:-2], x.shape[-2] * x.shape[-1]) for x in (u, vh.mT)]
-    return np.concatenate([flat[0], s, flat[1]], -1)
-
-
-def _svd_unpack(packed: Array, a: Array, full: bool) -> tuple[Array, Array, Array]:
-    *stack, m, n = a.shape
-    k = min(m, n)
-    p, q = (m, n) if full else (k, k)
-    u, s, v = packed[..., : m * p], packed[..., m * p : m * p + k], packed[..., m * p + k :]
-    return u.reshape(*stack, m, p), s, v.reshape(*stack, n, q)
-
-
-def _svd_factors(packed: Array, a: Array, full: bool) -> tuple[Array, Array, Array]:
-    u, s, v = _svd_unpack(packed, a, full)
+def _svd_factors(u: Array, s: Array, vh: Array) -> tuple[Array, Array, Array]:
+    """U, s and V, with no derivative for the vectors that the matrix does not determine."""
     repeats, vanishes = _repeats(s), negligible(s, s)[..., None, :]
 
     def longer(vectors: Array) -> Array:
@@ -98,13 +79,13 @@ def _svd_factors(packed: Array, a: Array, full: bool) -> tuple[Array, Array, Arr
             mask = np.concatenate([mask, arbitrary], -1)
         return undefined(vectors, mask)
 
-    if a.shape[-2] >= a.shape[-1]:
-        return longer(u), s, undefined(v, repeats)
-    return undefined(u, repeats), s, longer(v)
+    if u.shape[-2] >= vh.shape[-1]:
+        return longer(u), s, undefined(vh.mT, repeats)
+    return undefined(u, repeats), s, longer(vh.mT)
 
 
 def _svd_rule(g: Array, out: Array, a: Array, full: bool) -> Array:
-    (u, s, v), (gu, gs, gv) = _svd_factors(out, a, full), _svd_unpack(g, a, full)
+    (u, s, v), (gu, gs, gvh) = _svd_factors(*out), g
     k, row = s.shape[-1], s[..., None, :]
 
     def side(q: Array, gq: Array) -> tuple[Array, Array, Array]:
@@ -120,20 +101,20 @@ def _svd_rule(g: Array, out: Array, a: Array, full: bool) -> Array:
             )  # carries their NaN, if they were used
         return basis, within - within.mT, over(tilt, row, ~negligible(row, row) & (q.shape[-2] > k))
 
-    (u, turn_u, tilt_u), (v, turn_v, tilt_v) = side(u, gu), side(v, gv)
+    (u, turn_u, tilt_u), (v, turn_v, tilt_v) = side(u, gu), side(v, gvh.mT)
     gaps, distinct = _gaps(s)
     turn = over(turn_u + turn_v, gaps, distinct) + over(turn_u - turn_v, row + row.mT, distinct)
     return (u @ (turn / 2 + _shared_diagonal(gs * (s != 0), s)) + tilt_u) @ v.mT + u @ tilt_v.mT
 
 
-svd = define("svd", _svd_forward, _svd_rule)
+svd = define("svd", lambda a, full: tuple(np.linalg.svd(a, full)), _svd_rule)
 
 
 @implements(np.linalg.svd)
 def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
     a = as_matrices(a)
     if hermitian:
-        values, vectors = _eigh_factors(eigh(a, "L"))
+        values, vectors = _eigh_factors(*eigh(a, "L"))
         if not compute_uv:
             return np.sort(abs(values))[..., ::-1]
         order = np.argsort(abs(values))[..., ::-1]
@@ -144,27 +125,26 @@ def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian:
         negative = np.signbit(values)
         return SVDResult(u, np.where(negative, -values, values), np.where(negative[..., None, :], -u, u).mT)
     if not compute_uv:
-        return _svd_unpack(svd(a, False), a, False)[1]
-    u, s, v = _svd_factors(svd(a, bool(full_matrices)), a, full_matrices)
+        return svd(a, False)[1]
+    u, s, v = _svd_factors(*svd(a, bool(full_matrices)))
     return SVDResult(u, s, v.mT)
 
 
 implements(np.linalg.svdvals)(lambda x: _svd(x, compute_uv=False))
 
 
-# QR of a square or tall matrix: Q is packed above R.
+# QR of a square or tall matrix
 
 
 def _qr_rule(g: Array, out: Array, a: Array) -> Array:
-    m, n = a.shape[-2:]
-    q, r, gq, gr = out[..., :m, :], out[..., m:, :], g[..., :m, :], lower(g[..., m:, :].mT).mT
+    (q, r), gq, gr, n = out, g[0], lower(g[1].mT).mT, a.shape[-1]
     pivots = np.sum(keep(r, eye(n)), -1)
     deficient = np.any(negligible(pivots, pivots), -1)[..., None, None]
     gradient = np.linalg.solve(np.where(deficient, eye(n), r), (gq + q @ mirror(r @ gr.mT - gq.mT @ q)).mT).mT
-    return gradient * np.where(deficient, np.nan, g.dtype.type(1))
+    return gradient * np.where(deficient, np.nan, gq.dtype.type(1))
 
 
-qr = define("qr", lambda a: np.concatenate(np.linalg.qr(a), -2), _qr_rule)
+qr = define("qr", lambda a: tuple(np.linalg.qr(a)), _qr_rule)
 
 
 @implements(np.linalg.qr)
@@ -173,8 +153,7 @@ def _qr(a: Any, mode: str = "reduced") -> Any:
     m, n = a.shape[-2:]
     if mode not in ("reduced", "r") and (mode != "complete" or m > n):
         raise ValueError(f"qr(mode={mode!r}) has no gradient for shape {a.shape}. Use 'reduced' or 'r'.")
-    packed = qr(a[..., :m])
-    q, r = packed[..., :m, :], packed[..., m:, :]
+    q, r = qr(a[..., :m])
     if n > m:
         r = np.concatenate([r, q.mT @ a[..., m:]], -1)
     return r if mode == "r" else QRResult(q, r)

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, Op, define, implements
+from ..core.op import Array, Op, define
 from .elementwise import keep
 from .inverses import inv
 from .matrices import as_matrices, eye, result_class
+from .operands import implements
 
 SlogdetResult = result_class(np.linalg.slogdet)
 
@@ -62,15 +63,15 @@ implements(np.linalg.det)(lambda a: det(as_matrices(a)))
 
 
 def _slogdet_rule(g: Array, out: Array, a: Array) -> Array:
-    singular = out[..., :1, None] == 0
+    singular, g_log = (out[0] == 0)[..., None, None], g[1][..., None, None]
     inverse = inv(np.where(singular, eye(a.shape[-1]), a))
-    return g[..., 1:, None] * np.where(singular, np.nan, g.dtype.type(1)) * inverse.mT
+    return g_log * np.where(singular, np.nan, g_log.dtype.type(1)) * inverse.mT
 
 
-slogdet = define("slogdet", lambda a: np.stack(np.linalg.slogdet(a), -1), _slogdet_rule)
+slogdet = define("slogdet", lambda a: tuple(np.linalg.slogdet(a)), _slogdet_rule)
 
 
 @implements(np.linalg.slogdet)
 def _slogdet(a: Any) -> Any:
-    packed = slogdet(as_matrices(a))
-    return SlogdetResult(np.sign(packed[..., 0]), packed[..., 1][()])
+    sign, log = slogdet(as_matrices(a))
+    return SlogdetResult(np.sign(sign), log)  # the sign is flat, even where the log has no slope

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, as_array, implements
+from ..core.op import Array, as_array
 from .elementwise import astype
-from .shape import hollow
+from .operands import implements
+from .shape import hollow, view
 
 LETTERS = ascii_uppercase + ascii_lowercase  # in the order of NumPy's numbered subscripts
 type Term = tuple[Array, str]  # an array, and a letter for each of its axes
@@ -54,6 +55,14 @@ def _diagonals(x: Array, labels: str) -> Term:
     return x, labels
 
 
+def _rearranged(x: Array, labels: str, output: str) -> Array:
+    return (
+        np.einsum(f"{labels}->{output}", x)
+        if type(x) is np.ndarray
+        else _arrange(_diagonals(x, labels), output)
+    )
+
+
 def _only(labels: str, wanted: str) -> str:
     return "".join(c for c in labels if c in wanted)
 
@@ -94,14 +103,16 @@ def _einsum(
     if not all(np.can_cast(x.dtype, dtype, casting) for x in arrays):
         raise TypeError(f"einsum cannot cast its operands to {dtype} under casting={casting!r}.")
     parsed, output = _parse(operands[0], [x if x.dtype == dtype else astype(x, dtype) for x in arrays])
-    parsed = [_diagonals(*term) for term in parsed]
+    if len(parsed) == 1 and parsed[0][0] is arrays[0] and output and set(parsed[0][1]) == set(output):
+        return view(_rearranged, arrays[0], parsed[0][1], output)
+    diagonals = [_diagonals(*term) for term in parsed]
     sizes: dict[str, int] = {}
-    for x, labels in parsed:
+    for x, labels in diagonals:
         for c, n in zip(labels, x.shape):
             if n != 1 and sizes.setdefault(c, n) != n:
                 raise ValueError(f"einsum's operands do not broadcast: {c!r} has lengths {sizes[c]} and {n}.")
     terms = []
-    for x, labels in parsed:  # an axis of length 1 broadcasts, which is the same as not being there
+    for x, labels in diagonals:  # an axis of length 1 broadcasts, which is the same as not being there
         long = "".join(c for c, n in zip(labels, x.shape) if n != 1)
         terms.append((x if long == labels else x.reshape([sizes[c] for c in long]), long))
     for step in _path(terms, _only(output, "".join(sizes)), optimize):
@@ -111,7 +122,7 @@ def _einsum(
             first = _contract(first, second, output + "".join(labels for _, labels in terms + others), sizes)
         terms.append(first)
     last = _sum_out(terms[0], output)
-    return _arrange(last, _only(output, last[1])).reshape([sizes.get(c, 1) for c in output])[()]
+    return _arrange(last, _only(output, last[1])).reshape([sizes.get(c, 1) for c in output])[()].copy("K")
 
 
 def _path(terms: list[Term], output: str, optimize: Any) -> list[Any]:

@@ -1,30 +1,15 @@
-"""Operations on one entry at a time. Each rule is the incoming gradient `g` times a local derivative."""
+"""Operations on one entry at a time, beyond the arithmetic of core/rules.py."""
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..op import NUMPY, Array, Op, Operand, Rule, as_array, as_operand, define, implements
+from ..core.op import Array, Op, Operand, as_array, define
+from ..core.rules import cast, ufunc
+from .operands import as_operand, implements
 
-
-def ufunc(function: np.ufunc, *rules: Rule | None, forward: Callable[..., Array] | None = None) -> Op:
-    """Define what a NumPy ufunc does to a Tensor. An operator as `forward` is quicker on scalars."""
-    NUMPY[function] = op = define(function.__name__, forward or function, *rules, kind="elementwise")
-    return op
-
-
-add = ufunc(np.add, lambda g, out, a, b: g, lambda g, out, a, b: g, forward=operator.add)
-subtract = ufunc(np.subtract, lambda g, out, a, b: g, lambda g, out, a, b: -g, forward=operator.sub)
-multiply = ufunc(np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a, forward=operator.mul)
-divide = ufunc(
-    np.divide, lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b, forward=operator.truediv
-)
-negative = ufunc(np.negative, lambda g, out, x: -g, forward=operator.neg)
 absolute = ufunc(np.absolute, lambda g, out, x: g * sgn(x))
-exp = ufunc(np.exp, lambda g, out, x: g * out)
-log = ufunc(np.log, lambda g, out, x: g / x)
 log1p = ufunc(np.log1p, lambda g, out, x: g / (1 + x))
 sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
 tanh = ufunc(np.tanh, lambda g, out, x: g * tanh_slope(x))
@@ -37,11 +22,15 @@ def _tanh_slope(x: Array) -> Array:
 
 
 tanh_slope: Op = define(
-    "tanh_slope", _tanh_slope, lambda g, out, x: g * (-2 * out * tanh(x)), kind="elementwise", composite=True
+    "tanh_slope",
+    _tanh_slope,
+    lambda g, out, x: g * (-2 * out * tanh(x)),
+    family="elementwise",
+    composite=True,
 )
 
 # The slope of abs. Its own slope at the kink is NaN: a 0 there would give abs(x) ** 2 no curvature.
-sgn: Op = define("sgn", np.sign, lambda g, out, x: g * (0 / out), kind="elementwise")
+sgn: Op = define("sgn", np.sign, lambda g, out, x: g * (0 / out), family="elementwise")
 
 
 def _power_base(g: Array, out: Array, x: Array, p: Array) -> Array:
@@ -69,14 +58,14 @@ def _keep(x: Array, mask: Array) -> Array:
 
 
 # `x` where the mask holds and 0 elsewhere. Unlike `x * mask`, it also drops NaN and infinity.
-keep: Op = define("keep", _keep, lambda g, out, x, mask: keep(g, mask), None, kind="selects")
+keep: Op = define("keep", _keep, lambda g, out, x, mask: keep(g, mask), None, family="selects")
 where = define(
     "where",
     np.where,
     None,
     lambda g, out, condition, a, b: keep(g, condition),
     lambda g, out, condition, a, b: keep(g, ~condition),
-    kind="selects",
+    family="selects",
 )
 
 
@@ -100,9 +89,15 @@ minimum = ufunc(
     np.minimum, lambda g, out, a, b: _share(g, a > b, a == b), lambda g, out, a, b: _share(g, b > a, a == b)
 )
 
-# The backward walk restores each gradient's dtype, so a cast has nothing to undo.
-cast = define("cast", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g, kind="moves")
-identity = define("identity", lambda x: x, lambda g, out, x: g, kind="moves")
+
+def _lay_out(x: Array, order: str) -> Array:
+    """Nobody writes to a Tensor's array, so a copy is needed only for the layout, which decides on views."""
+    if type(x) is not np.ndarray or (x.flags.c_contiguous and order != "F"):
+        return x
+    return x if x.flags.f_contiguous and order != "C" else x.copy(order)  # type: ignore[arg-type]
+
+
+lay_out = define("copy", _lay_out, lambda g, out, x, order: g, family="moves")
 
 
 def astype(x: Array, dtype: Any, *, copy: bool = True, casting: Any = "unsafe") -> Array:
@@ -118,9 +113,9 @@ implements(np.astype)(lambda x, dtype, *, copy=True: x.astype(dtype, copy=copy))
 
 @implements(np.copy)
 def _as_new_array(a: Array, order: str = "K", subok: bool = False) -> Array:
-    return cast(a, a.dtype) if a._is_scalar() else identity(a)
+    return cast(a, a.dtype) if a._is_scalar() else a.copy(order)
 
 
 @implements(np.positive)
 def copy(a: Array) -> Array:
-    return identity(a) if isinstance(a, Operand) else np.copy(a)
+    return a.copy("K") if isinstance(a, Operand) else np.copy(a)

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, Op, Operand, as_array, as_operand, define
+from ..core.op import Array, Op, Operand, Shape, as_array, define
+from ..core.rules import reshape
 from .elementwise import keep
-from .shape import concatenate
+from .operands import as_operand
 
 ARRAY = "array"
 type Pattern = tuple[Any, ...]
@@ -43,24 +44,23 @@ def join_key(pattern: Pattern, arrays: tuple[Array, ...]) -> Pattern:
     return tuple(next(remaining) if part is ARRAY else part for part in pattern)
 
 
-def _add_at(total: Array, g: Array, x: Array, pattern: Pattern, *arrays: Array) -> None:
-    key = join_key(pattern, arrays)
-    if all(array.dtype == bool for array in arrays):
-        total[key] += g
-    elif total.ndim * g.ndim > 1 and total.size < 8 * g.size and total.flags.c_contiguous:
-        places = _numbered(total.shape)[key]  # np.add.at is many times faster along a single axis
-        np.add.at(total.reshape(-1), places.ravel(), np.broadcast_to(g, places.shape).ravel())
+def add_at(total: Array, key: Pattern, part: Array) -> None:
+    """`total[key] += part`, where an index that repeats adds up."""
+    if all(x.dtype == bool for x in key if isinstance(x, (np.ndarray, np.generic))):
+        total[key] += part
+    elif total.ndim * part.ndim > 1 and total.size < 8 * part.size and total.flags.c_contiguous:
+        places = numbered(total.shape)[key]  # np.add.at is many times faster along a single axis
+        np.add.at(total.reshape(-1), places.ravel(), np.broadcast_to(part, places.shape).ravel())
     else:
-        np.add.at(total, key, g)  # an index that repeats must add up
+        np.add.at(total, key, part)
 
 
-def _numbered(shape: tuple[int, ...]) -> Array:
+def numbered(shape: Shape) -> Array:
     return np.arange(math.prod(shape)).reshape(shape)
 
 
-def _scatter(g: Array, shape: tuple[int, ...], pattern: Pattern, *arrays: Array) -> Array:
-    total = np.zeros(shape, g.dtype)
-    _add_at(total, g, None, pattern, *arrays)
+def _scatter(part: Array, shape: Shape, pattern: Pattern, *arrays: Array) -> Array:
+    add_at(total := np.zeros(shape, part.dtype), join_key(pattern, arrays), part)
     return total
 
 
@@ -72,34 +72,27 @@ def _assign(x: Array, new: Array, pattern: Pattern, *arrays: Array) -> Array:
 
 def _assigned(g: Array, out: Array, x: Array, new: Array, pattern: Pattern, *arrays: Array) -> Array:
     part = index(g, pattern, *arrays)
-    if any(array.dtype != bool for array in arrays):  # where an index repeats, only the last write counts
-        writes = np.arange(part.size).reshape(part.shape)
-        survivors = assign(np.zeros(x.shape, int), writes, pattern, *arrays)
+    if any(array.dtype != bool and array.size > 1 for array in arrays):  # only an entry's last write counts
+        writes = numbered(part.shape)
+        if any(isinstance(array, Operand) for array in arrays):
+            survivors = assign(np.zeros(x.shape, int), writes, pattern, *arrays)
+        else:  # memory that is never touched costs nothing
+            survivors = np.empty(x.shape, int)
+            survivors[join_key(pattern, arrays)] = writes
         part = keep(part, index(survivors, pattern, *arrays) == writes)
-    return part.reshape((1,) * (new.ndim - part.ndim) + part.shape) if new.ndim > part.ndim else part
+    return reshape(part, (1,) * (new.ndim - part.ndim) + part.shape) if new.ndim > part.ndim else part
 
 
 index: Op = define(
     "index",
     lambda x, pattern, *arrays: x[join_key(pattern, arrays)],
     lambda g, out, x, *key: scatter(g, x.shape, *key),
-    kind="selects",
-    add_into=_add_at,
+    family="selects",
 )
-scatter: Op = define("scatter", _scatter, lambda g, out, part, shape, *key: index(g, *key), kind="moves")
+scatter: Op = define("scatter", _scatter, lambda g, out, part, shape, *key: index(g, *key), family="moves")
 assign: Op = define(
-    "assign", _assign, lambda g, out, x, new, *key: assign(g, 0, *key), _assigned, kind="selects"
+    "assign", _assign, lambda g, out, x, new, *key: assign(g, 0, *key), _assigned, family="selects"
 )
-
-
-def scatter_all(parts: list[Array], shape: tuple[int, ...], keys: list[tuple[Any, ...]]) -> Array:
-    """The sum of `scatter(part, shape, *key)` over the parts, with one array of that shape, not one each."""
-    if len(parts) < 8:
-        first, *others = (scatter(part, shape, *key) for part, key in zip(parts, keys))
-        return sum(others, first)
-    numbers = _numbered(shape)
-    places = np.concatenate([index(numbers, *key) for key in keys], None)
-    return scatter(concatenate(parts, None), (numbers.size,), (ARRAY,), places).reshape(shape)
 
 
 def with_item(x: Array, key: Any, new: Any) -> Array:

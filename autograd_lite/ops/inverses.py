@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, Op, Operand, as_array, define, implements
+from ..core.op import Array, Op, Operand, as_array, define
 from .activations import as_floats
 from .constants import require
 from .elementwise import astype
 from .matrices import as_matrices, mirror, over
+from .operands import implements
 
 _UNSET = sentinel("_UNSET")  # `rtol=None` has a meaning of its own
 
@@ -58,7 +59,7 @@ def _matrix_power(a: Any, n: int) -> Array:
     if n <= 0:
         return _matrix_power(inv(a), -n) if n else np.where(False, a, np.eye(a.shape[-1], dtype=a.dtype))
     if n == 1:
-        return a.copy()
+        return a
     half = _matrix_power(a, n // 2)
     return half @ half @ a if n % 2 else half @ half
 
@@ -83,7 +84,7 @@ pinv = define("pinv", lambda a, cutoff, truncates: np.linalg.pinv(a, cutoff), _p
 
 def _pseudoinverse(a: Array, cutoff: Any, default: float) -> Array:
     settings = as_array(default if cutoff is None else cutoff), cutoff is not None
-    return pinv(a, *settings) if a.shape[-2] >= a.shape[-1] else pinv(a.mT, *settings).mT
+    return pinv(a, *settings) if a.shape[-2] >= a.shape[-1] else pinv(a.mT, *settings).mT.copy()
 
 
 @implements(np.linalg.pinv)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..op import NUMPY, Array, Op, define
+from ..core.op import NUMPY, Array, Op, define
 
 
 def _matmul(a: Array, b: Array) -> Array:

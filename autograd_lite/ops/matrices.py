@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Array, as_array, define
+from ..core.op import Array, as_array, define
 from .elementwise import keep
 
 # `x` itself, with no derivative where the mask holds: NaN, unless an index or `where` leaves the entry out.
@@ -14,7 +14,7 @@ undefined = define(
     lambda x, mask: x,
     lambda g, out, x, mask: g * np.where(mask, np.nan, g.dtype.type(1)),
     None,
-    kind="elementwise",
+    family="elementwise",
     composite=True,
 )
 

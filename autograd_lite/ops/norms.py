@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..op import Array, Op, Operand, define, implements
+from ..core.op import Array, Op, Operand, define
+from ..core.rules import total, unsqueeze
 from .activations import as_floats
 from .elementwise import astype, keep
 from .matrices import as_matrices, undefined
-from .reductions import Axes, as_axes, count, reduction, total, unsqueeze
+from .operands import implements
+from .reductions import Axes, as_axes, count, reduction
 
 
 def _p_norm(x: Array, axes: Axes, keepdims: bool, p: float) -> Array:
@@ -41,7 +43,7 @@ tip = define(
     "tip",
     lambda x: x,
     lambda g, out, x: g + keep(undefined(x, True), x == 0),
-    kind="elementwise",
+    family="elementwise",
     composite=True,
 )
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..op import Array, Operand, as_array, implements
+from ..core.op import Array, as_array
 from .elementwise import astype
 from .indexing import index, split_key, with_item
-from .shape import along, as_shape, concatenate
+from .operands import implements
+from .shape import along, as_shape, concatenate, view
 
 
 def _flat_unless(a: Any, axis: int | None) -> tuple[Array, int]:
@@ -83,22 +84,22 @@ def _resize(a: Array, new_shape: Any) -> Array:
     return _take(a, np.resize(np.arange(a.size), new_shape))
 
 
-@implements(np.diagonal)
-def _diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+def _diagonal_entries(a: Array, offset: int, axis1: int, axis2: int) -> Array:
+    if type(a) is np.ndarray:
+        return a.diagonal(offset, axis1, axis2)
     corner = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     steps = np.arange(min(corner.shape[-2:]))
-    return _as_view(corner[..., steps, steps], a, lambda a: np.diagonal(a, offset, axis1, axis2))
+    return corner[..., steps, steps]
 
 
-def _as_view(part: Array, whole: Array, view: Any) -> Array:
-    if isinstance(whole, Operand):
-        whole._shown_in(part, view)
-    return part
+@implements(np.diagonal)
+def _diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    return view(_diagonal_entries, a, offset, axis1, axis2, writeable=False)
 
 
 @implements(np.trace)
 def _trace(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Array:
-    return np.sum(_diagonal(a, offset, axis1, axis2), -1, dtype)
+    return np.sum(_diagonal_entries(a, offset, axis1, axis2), -1, dtype)
 
 
 implements(np.linalg.diagonal)(lambda x, /, *, offset=0: _diagonal(x, offset, -2, -1))
@@ -141,14 +142,19 @@ def _windows(x: Array, window_shape: Any, axis: Any = None) -> Array:
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
     if len(widths := as_shape(window_shape)) != len(axes):
         raise ValueError(f"A window of shape {widths} does not fit {len(axes)} axes. Say which with axis=.")
-    whole = x
+    return view(_slide, x, axes, widths, writeable=False)
+
+
+def _slide(x: Array, axes: Any, widths: Any) -> Array:
+    if type(x) is np.ndarray:
+        return sliding_window_view(x, widths, tuple(axes))
     for i, width in zip(axes, widths):
         places = sliding_window_view(np.arange(x.shape[i]), width)
         if 0 < width <= 32 and places.size > 2048:  # a few long slices are faster than an index
             x = np.moveaxis(np.stack([along(x, i, slice(k, k + len(places))) for k in range(width)]), 0, -1)
         else:
             x = np.moveaxis(along(x, i, places), i + 1, -1)
-    return _as_view(x, whole, lambda a: sliding_window_view(a, window_shape, axis)) if widths else x
+    return x
 
 
 @implements(np.apply_along_axis)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..op import Array, Op, as_array, define, implements
+from ..core.op import Array, Op, as_array, define
 from .constants import deprecated
 from .linalg import matmul
+from .operands import implements
 
 
 @implements(np.tensordot, np.linalg.tensordot)
@@ -29,7 +30,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
 def _dot(a: Any, b: Any) -> Array:
     a, b = as_array(a), as_array(b)
     if not (a.ndim and b.ndim):
-        return a * b
+        return (a * b).copy()
     if a.ndim >= 2 and b.ndim > 2:
         deprecated(
             "numpy.dot with a.ndim >= 2 and b.ndim > 2 is deprecated. Use np.tensordot(a, b, (-1, -2))."
@@ -83,7 +84,8 @@ def _cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, ax
     u, v = list(np.moveaxis(as_array(a), axisa, 0)), list(np.moveaxis(as_array(b), axisb, 0))
     if len(u) != 3 or len(v) != 3:
         raise ValueError(f"A cross product needs vectors of length 3, not {len(u)} and {len(v)}.")
-    return np.stack([u[i] * v[j] - u[j] * v[i] for i, j in ((1, 2), (2, 0), (0, 1))], axisc)
+    product = np.stack([u[i] * v[j] - u[j] * v[i] for i, j in ((1, 2), (2, 0), (0, 1))], -1)
+    return np.moveaxis(product, -1, axisc)
 
 
 @implements(np.linalg.multi_dot)

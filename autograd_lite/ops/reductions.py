@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..op import Array, Op, Rule, as_array, define, implements
+from ..core.op import Array, Op, Rule, Shape, as_array, define
+from ..core.rules import broadcast, total, unsqueeze
 from .elementwise import astype, keep
-from .shape import Shape, broadcast, reshape
+from .operands import implements
 
 type Axes = tuple[int, ...]
 
@@ -26,13 +27,6 @@ def as_axes(axis: Any, ndim: int) -> Axes:
 def count(x: Array, axes: Axes) -> int:
     """How many entries of `x` go into each entry of the result."""
     return math.prod(map(x.shape.__getitem__, axes))
-
-
-def unsqueeze(reduced: Array, x: Array, axes: Axes) -> Array:
-    """A reduction's result, or its gradient, in a shape that broadcasts against `x`."""
-    if reduced.ndim in (0, x.ndim):
-        return reduced
-    return reshape(reduced, tuple([1 if axis in axes else n for axis, n in enumerate(x.shape)]))
 
 
 def _reducer(function: Any) -> Callable[[Array, Axes, bool], Array]:
@@ -71,7 +65,7 @@ def _short_rows(shape: Shape, axes: Axes, keepdims: bool) -> tuple[Shape, Shape]
 
 
 def reduction(name: str, forward: Callable[..., Array], *rule: Rule, **traits: Any) -> Op:
-    return define(name, forward, *rule, kind="reduces", **traits)
+    return define(name, forward, *rule, family="reduces", **traits)
 
 
 def _extreme(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool) -> Array:
@@ -85,9 +79,7 @@ def _mean(x: Array, axes: Axes, keepdims: bool) -> Array:
     return total(x if x.dtype.kind == "f" else astype(x, float), axes, keepdims) / count(x, axes)
 
 
-total = reduction(
-    "sum", _reducer(np.add), lambda g, out, x, axes, _: broadcast(unsqueeze(g, x, axes), x.shape)
-)
+total.forward = _reducer(np.add)  # the core has the plain form
 mean = reduction(
     "mean",
     _mean,

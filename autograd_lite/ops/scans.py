@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..op import NUMPY, Array, Op, as_array, as_operand, define, implements
+from ..core.op import NUMPY, Array, Op, as_array, define
+from ..core.rules import unsqueeze
 from .activations import as_floats, logsumexp
 from .elementwise import astype
-from .reductions import Axes, accumulating, last, reduction, unsqueeze
+from .operands import as_operand, implements
+from .reductions import Axes, accumulating, last, reduction
 from .shape import along
 
 cumsum: Op = define(
-    "cumsum", np.cumsum, lambda g, out, x, axis: np.flip(cumsum(np.flip(g, axis), axis), axis), kind="moves"
+    "cumsum", np.cumsum, lambda g, out, x, axis: np.flip(cumsum(np.flip(g, axis), axis), axis), family="moves"
 )
 
 

@@ -1,17 +1,16 @@
 """Operations that rearrange entries. Each rule moves the gradient back to where the entry came from."""
 
-from collections.abc import Sequence
-from functools import partial
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..op import Array, Op, as_array, as_operand, define, implements
+from ..core.op import Array, Op, Operand, Shape, as_array, define
+from ..core.rules import broadcast, reshape
 from .elementwise import astype
-
-type Shape = tuple[int, ...]
+from .operands import as_operand, implements
 
 
 def as_shape(shape: Any) -> Shape:
@@ -25,17 +24,25 @@ def _broadcast(x: Array, shape: Shape) -> Array:
     return np.broadcast_to(x, shape)
 
 
-reshape: Op = define(
-    "reshape", lambda x, shape: x.reshape(shape), lambda g, out, x, shape: reshape(g, x.shape), kind="moves"
-)
+broadcast.forward = _broadcast  # the core has the plain form
 transpose: Op = define(
     "transpose",
     lambda x, axes: x.transpose(axes),
     lambda g, out, x, axes: transpose(g, tuple(map(axes.index, range(len(axes))))),
-    kind="moves",
+    family="moves",
 )
-broadcast = define("broadcast", _broadcast, lambda g, out, x, shape: g, kind="moves")  # the walk sums it back
-fill = define("fill", lambda like, number, shape, dtype: np.full(shape, number, dtype), None)
+
+
+def _fill(like: Array, number: Any, shape: Shape, dtype: Any, order: Any) -> Array:
+    return np.full_like(like, number, dtype, order, shape=shape)
+
+
+fill = define("fill", _fill, None)
+
+
+def view(op: Callable[..., Array], x: Array, *settings: Any, writeable: bool = True) -> Array:
+    """`op(x, *settings)`, where NumPy's result would share its memory with `x`."""
+    return x._view(op, settings, writeable) if isinstance(x, Operand) else op(x, *settings)
 
 
 @implements(np.reshape)
@@ -46,21 +53,32 @@ def _reshape(a: Array, shape: Any, order: str = "C", *, copy: bool | None = None
     if order not in ("C", "F", "A"):
         raise ValueError(f"A reshape has no order={order!r}. Use 'C' or 'F'.")
     if order == "F" or (order == "A" and a._layout(order).flags.fnc):
-        return reshape(a.T, as_shape(shape)[::-1]).T
-    return reshape(a, as_shape(shape))
+        return _reshape(a.T, as_shape(shape)[::-1], copy=copy).T
+    try:
+        a._layout().reshape(shape := as_shape(shape), copy=False)
+    except ValueError:  # the entries do not lie so that a view could show them in this shape
+        if copy is False:
+            raise
+        return reshape(a, shape)
+    return view(reshape, a, shape)
 
 
 @implements(np.ravel)
 def _ravel(a: Array, order: str = "C") -> Array:
-    if order in ("K", "k"):
+    if (order := (order or "C").upper()) == "K":
         strides = a._layout(order).strides
-        a, order = transpose(a, tuple(sorted(range(a.ndim), key=lambda axis: -abs(strides[axis])))), "C"
-    return _reshape(a, -1, order)
+        a = _transpose(a, sorted(range(a.ndim), key=lambda axis: -abs(strides[axis])))
+    elif order == "F" or (order == "A" and a._layout(order).flags.fnc):
+        a = a.T
+    elif order not in ("C", "A"):
+        raise ValueError(f"ravel has no order={order!r}. Use 'C' or 'F'.")
+    return view(reshape, a, (-1,)) if a._layout().flags.c_contiguous else reshape(a.copy(), (-1,))
 
 
 @implements(np.transpose)
 def _transpose(a: Array, axes: Sequence[int] | None = None) -> Array:
-    return transpose(a, tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim))
+    axes = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
+    return view(transpose, a, axes)
 
 
 @implements(np.swapaxes)
@@ -68,12 +86,12 @@ def _swapaxes(a: Array, axis1: int, axis2: int) -> Array:
     axes = list(range(a.ndim))
     axis1, axis2 = normalize_axis_index(axis1, a.ndim), normalize_axis_index(axis2, a.ndim)
     axes[axis1], axes[axis2] = axis2, axis1
-    return transpose(a, tuple(axes))
+    return view(transpose, a, tuple(axes))
 
 
 @implements(np.broadcast_to)
 def _broadcast_to(array: Array, shape: Any) -> Array:
-    return broadcast(array, as_shape(shape))
+    return view(broadcast, array, as_shape(shape), writeable=False)
 
 
 def hollow(shape: Shape) -> Array:
@@ -88,42 +106,42 @@ def along(x: Array, axis: int, part: Any) -> Array:
 
 @implements(np.expand_dims)
 def _expand_dims(a: Array, axis: Any) -> Array:
-    return reshape(a, np.expand_dims(hollow(a.shape), axis).shape)
+    return view(reshape, a, np.expand_dims(hollow(a.shape), axis).shape)
 
 
 @implements(np.squeeze)
 def _squeeze(a: Array, axis: Any = None) -> Array:
-    return reshape(a, np.squeeze(hollow(a.shape), axis).shape)
+    shape = np.squeeze(hollow(a.shape), axis).shape
+    return a if shape == a.shape else view(reshape, a, shape)
 
 
 @implements(np.full_like)
 def _full_like(a: Array, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Array:
     dtype, shape = np.dtype(dtype or a.dtype), a.shape if shape is None else as_shape(shape)
     if type(fill_value) in (int, float, bool):
-        return fill(a, fill_value, shape, dtype)
-    result = fill(a, 0, shape, dtype)
+        return fill(a, fill_value, shape, dtype, order)
+    result = fill(a, 0, shape, dtype, order)
     result[...] = fill_value if dtype.kind == "f" else astype(as_array(fill_value), dtype)
     return result
 
 
 implements(np.zeros_like, np.empty_like)(
-    lambda a, dtype=None, order="K", *, shape=None: _full_like(a, 0, dtype, shape=shape)
+    lambda a, dtype=None, order="K", *, shape=None: _full_like(a, 0, dtype, order, shape=shape)
 )
-implements(np.ones_like)(lambda a, dtype=None, order="K", *, shape=None: _full_like(a, 1, dtype, shape=shape))
+implements(np.ones_like)(
+    lambda a, dtype=None, order="K", *, shape=None: _full_like(a, 1, dtype, order, shape=shape)
+)
 
 
-def _part(position: int, g: Array, out: Array, axis: int, edges: Shape, *parts: Array) -> Array:
-    return g[(slice(None),) * axis + (slice(edges[position], edges[position + 1]),)]
+def _cut_apart(g: Array, out: Array, axis: int, edges: Shape, *parts: Array) -> list[Array]:
+    return [None, None, *(g[(slice(None),) * axis + (slice(*ends),)] for ends in pairwise(edges))]
 
 
-_MOST_PARTS = 64  # each rule is handed every input, so more parts are joined in groups
 join = define(
     "concatenate",
     lambda axis, edges, *parts: np.concatenate(parts, axis),
-    None,
-    None,
-    *(partial(_part, position) for position in range(_MOST_PARTS)),
-    kind="moves",
+    joint_rule=_cut_apart,
+    family="moves",
 )
 
 
@@ -137,8 +155,6 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Arra
     if any(part.ndim != parts[0].ndim or not part.ndim for part in parts):
         np.concatenate([hollow(part.shape) for part in parts], axis)  # raises NumPy's own error
     axis = normalize_axis_index(axis, parts[0].ndim)
-    while len(parts) > _MOST_PARTS:
-        parts = [concatenate(parts[i : i + _MOST_PARTS], axis) for i in range(0, len(parts), _MOST_PARTS)]
     return join(axis, (0, *accumulate(part.shape[axis] for part in parts)), *parts)
 
 

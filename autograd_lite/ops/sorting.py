@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..op import Array, as_array, define, implements
+from ..core.op import Array, as_array, define
 from .activations import as_floats
 from .constants import require
 from .elementwise import astype, keep, sgn
 from .indexing import ARRAY, index, scatter
+from .operands import implements
 from .reductions import as_axes, last
 from .shape import along
 
@@ -29,7 +30,7 @@ def _unsort(g: Array, out: Array, x: Array) -> Array:
     return scatter(shared, (x.size,), (ARRAY,), places).reshape(x.shape)
 
 
-sort = define("sort", np.sort, _unsort, kind="selects")  # along the last axis
+sort = define("sort", np.sort, _unsort, family="selects")  # along the last axis
 
 
 @implements(np.sort)

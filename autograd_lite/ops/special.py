@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 lazy import scipy.special
 
-from ..op import NUMPY, Array, Op, Operand, Rule, define
+from ..core.op import NUMPY, Array, Op, Operand, Rule, define
 from .activations import sigmoid_op, sigmoid_rule
 from .ufuncs import in_floats
 
@@ -16,13 +16,13 @@ _ERF_SLOPE, _LOG_ROOT_2PI = 2 / math.sqrt(math.pi), math.log(2 * math.pi) / 2
 @cache
 def _bare(name: str) -> Op:
     """The ufunc itself as an operation, which `jit` can call without going through Python."""
-    return Op(name, getattr(scipy.special, name), kind="elementwise")
+    return Op(name, getattr(scipy.special, name), family="elementwise")
 
 
 def special(name: str, *rules: Rule) -> Op:
     """Define what the SciPy ufunc of this name does to a Tensor."""
     NUMPY[name] = op = define(
-        name, lambda *xs: _bare(name)(*xs), *map(in_floats, rules), kind="elementwise", composite=True
+        name, lambda *xs: _bare(name)(*xs), *map(in_floats, rules), family="elementwise", composite=True
     )
     return op
 
@@ -60,7 +60,7 @@ zeta: Op = define(
     "zeta",
     lambda x, n: scipy.special.zeta(n, x),
     lambda g, out, x, n: g * (-n * zeta(x, n + 1)),
-    kind="elementwise",
+    family="elementwise",
 )
 digamma = special("psi", lambda g, out, x: g * zeta(x, 2))
 

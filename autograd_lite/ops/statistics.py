@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..op import NUMPY, Array, as_array, implements
+from ..core.op import NUMPY, Array, as_array
 from .activations import as_floats
 from .constants import require
 from .elementwise import astype, keep
+from .operands import implements
 from .reductions import as_axes, count
 from .ufuncs import root
 

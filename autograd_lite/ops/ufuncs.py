@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..op import NUMPY, Array, Operand, Rule, as_array, as_operand, define, implements
+from ..core.op import NUMPY, Array, Operand, Rule, as_array, define
+from ..core.rules import ufunc
 from .activations import as_floats, sigmoid_op
 from .constants import deprecated
-from .elementwise import absolute, astype, copy, keep, power, sgn, ufunc
+from .elementwise import absolute, astype, copy, keep, power, sgn
+from .operands import as_operand, implements
 
 LN2, LN10 = math.log(2), math.log(10)
 
@@ -78,7 +80,7 @@ def over_length(x: Array, length: Array) -> Array:
 
 ufunc(np.hypot, lambda g, out, a, b: g * over_length(a, out), lambda g, out, a, b: g * over_length(b, out))
 # The square root of a sum of squares.
-root = define("root", np.sqrt, lambda g, out, x: g * over_length(0.5, out), kind="elementwise")
+root = define("root", np.sqrt, lambda g, out, x: g * over_length(0.5, out), family="elementwise")
 
 
 # Choices, soft and hard
@@ -178,7 +180,7 @@ ufunc(np.fmod, lambda g, out, a, b: g, lambda g, out, a, b: -g * np.rint((a - ou
 ufunc(np.heaviside, _flat, lambda g, out, x, middle: keep(g, x == 0))
 ufunc(np.copysign, in_floats(lambda g, out, a, b: g * (sgn(a) * np.copysign(np.ones_like(out), b))), _flat)
 ufunc(np.nextafter, lambda g, out, a, b: g, _flat)
-rounded = define("round", np.round, _flat, kind="elementwise")
+rounded = define("round", np.round, _flat, family="elementwise")
 implements(np.divmod)(lambda a, b: (floor_divide(a, b), remainder(a, b)))
 implements(np.modf)(lambda x: (keep(as_floats(x) - np.trunc(x), ~np.isinf(x)), np.trunc(as_floats(x))))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from .mistakes import fitted, validation_losses
 from .results import Result, Table, cell

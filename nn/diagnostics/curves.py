@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from .results import BLUE, ORANGE, Result, Table
 from .splitting import Split, shuffled

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from .results import GREY, ORANGE, Result, Table, cell
 from .selecting import Selection

@@ -11,7 +11,7 @@ from sklearn.linear_model import LassoCV, LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from .results import cell
 from .splitting import Split

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_consistent_length
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from .results import Result, Table
 

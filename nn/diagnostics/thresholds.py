@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_auc_score
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from .results import BLUE, GREY, ORANGE, Result, Table, cell
 

@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
-from ..module import Module
+from ..modules.module import Module
 from .splitting import Part, Split
 
 # (targets, predictions) -> a loss for each row, or just their mean. Lower is better.

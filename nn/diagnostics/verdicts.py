@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from scipy.stats import binomtest
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from .curves import LearningCurve, learning_curve
 from .references import reachable_losses

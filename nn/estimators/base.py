@@ -12,9 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autograd_lite import no_grad, sigmoid, softmax
-from autograd_lite.op import Array, refuse_text_columns
+from autograd_lite.extend import Array, refuse_text_columns
 
-from ..layers import Linear
+from ..layers.basic import Linear
 from .settings import check_settings
 
 ROWS_AT_ONCE = 4096  # when predicting, so that memory does not grow with rows times a layer's width

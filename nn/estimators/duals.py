@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from autograd_lite import Tensor, jit
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 type Solve = Callable[[Array, float], tuple[Array, float]]
 _ROUNDING = 1e-11  # a relative gap that float64 cannot reliably improve on

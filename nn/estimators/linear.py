@@ -9,10 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import PolynomialFeatures
 
 from autograd_lite import no_grad
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
-from ..layers import Linear
-from ..models import LogisticRegression
+from ..layers.basic import Linear
+from ..models.classic import LogisticRegression
 from .base import LinearCoefficients, ProbabilisticClassifier, Regressor
 from .newton import LogisticProblem
 from .whitening import whiten

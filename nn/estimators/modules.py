@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import no_grad
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
-from ..batches import Rows
-from ..costs import Loss, batch_cost
 from ..losses import cross_entropy, logistic_loss, mse_loss
-from ..module import Module
+from ..modules.module import Module
+from ..training.batches import Rows
+from ..training.costs import Loss, batch_cost
 from .base import ProbabilisticClassifier, Regressor
 from .networks import Trained
 

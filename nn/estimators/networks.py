@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from autograd_lite import no_grad
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
-from ..models import MLP
-from ..module import Module
-from ..training import fit
+from ..models.classic import MLP
+from ..modules.module import Module
+from ..training.fitting import fit
 from .base import Estimator, ProbabilisticClassifier, Regressor, mean_and_scale
 
 

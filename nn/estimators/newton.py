@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from autograd_lite import sigmoid, softmax, value_and_grad
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 from ..losses import cross_entropy, logistic_loss
 

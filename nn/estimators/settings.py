@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels import KERNELS
+from ..models.kernels import KERNELS
 
 type Rule = tuple[str, Callable[[Any], bool]]  # what is allowed, in words and as a test
 

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, gen_batches
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
-from ..kernels import Kernel, KernelSVM
-from ..models import SVM
+from ..models.classic import SVM
+from ..models.kernels import Kernel, KernelSVM
 from .base import Classifier, LinearCoefficients
 from .duals import Features, Gram, Solution, by_bundles, by_newton, by_pairs
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autograd_lite.op import Array
+from autograd_lite.extend import Array
 
 RANK_TOLERANCE = 1e-13  # a direction this much weaker than the strongest is rounding
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import autograd_lite as al
 from autograd_lite import nn
-from tests.engine.op_cases import CASES
+from tests.ops.op_cases import CASES
 
 
 def trainer(compiled, sizes, activation, dtype, make_optimizer):

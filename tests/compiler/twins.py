@@ -3,7 +3,7 @@
 import numpy as np
 
 import autograd_lite as al
-from autograd_lite import tree
+from autograd_lite.arrays import tree
 
 X = np.array([1.0, -2.0, 3.0])
 

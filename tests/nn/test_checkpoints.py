@@ -58,7 +58,7 @@ def test_loading_compiles_nothing(tmp_path, monkeypatch):
     step = al.jit(trainer(model, optimizer))
     nn.save(model, tmp_path / "run", optimizer)
     losses = [step(X, y).item() for _ in range(4)]
-    monkeypatch.setattr("autograd_lite.compiler.record.Recorder.__init__", None)
+    monkeypatch.setattr("autograd_lite.compiler.capture.recorder.Recorder.__init__", None)
     nn.load(model, tmp_path / "run", optimizer)
     assert [step(X, y).item() for _ in range(4)] == losses
 

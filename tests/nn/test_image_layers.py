@@ -26,7 +26,8 @@ def test_gradients_eager_and_compiled():
     model = nn.Sequential(nn.BatchNorm2d(2), np.tanh, nn.AvgPool2d(2))
     assert al.gradcheck(lambda x: model(x).sum(), X)
     slope = al.grad(lambda x: model(x).sum())
-    np.testing.assert_allclose(al.jit(slope)(X), slope(X), atol=1e-12)
+    with al.no_grad():
+        np.testing.assert_allclose(al.jit(slope)(X), slope(X), atol=1e-12)
 
 
 def test_pytorch_names_say_how_they_are_written_here():

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from autograd_lite.nn.layers import linear
+from autograd_lite.nn.layers.basic import linear
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -79,9 +79,7 @@ def test_lists_frames_and_batches_are_like_arrays():
 def test_a_memory_map_is_read_in_pieces(tmp_path, monkeypatch):
     pixels = (abs(X) * 20).astype(np.uint8)
     np.save(tmp_path / "X.npy", pixels)
-    monkeypatch.setattr(
-        sys.modules[nn.fit.__module__.replace("training", "batches")], "_PIECE_BYTES", 24 * 30
-    )
+    monkeypatch.setattr(sys.modules[nn.fit.__module__.replace("fitting", "batches")], "_PIECE_BYTES", 24 * 30)
     sizes = set()
 
     def loss(scores, targets):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import autograd_lite as al
 from autograd_lite import Tensor, Value, nn, viz
-from tests.engine.op_cases import CASES
+from tests.ops.op_cases import CASES
 from tests.viz.test_draw import texts
 
 X = np.random.default_rng(0).normal(size=(8, 4))

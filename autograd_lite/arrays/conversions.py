@@ -1,0 +1,150 @@
+"""The ways out of the graph: to ndarrays, Python numbers and text. None drops a gradient silently."""
+
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..core.hooks import HOOKS, tracking
+from ..core.op import Array, Operand
+from ..core.rules import cast
+from ..core.tensor import Tensor
+from . import tree
+from .dispatch import Dispatch
+from .extending import extends
+
+_FILL = "store into np.zeros_like(tensor, shape=...) in place of np.zeros(...)"
+_FOR_FLOATS = f"use np.* functions (np.exp, not math.exp), and for `array[i] = tensor`, {_FILL}"
+_FOR_ARRAYS = (
+    f"write np.stack([dx, dy]) in place of np.array([dx, dy]), {_FILL}, use np.where in place "
+    "of a masked array, and write out the steps of a solver such as solve_ivp, which needs plain arrays"
+)
+# What PyTorch's users reach for, and how it is written here.
+_SPELLINGS = {
+    "view": "t.reshape(...)",
+    "unsqueeze": "np.expand_dims(t, axis) or t[:, None]",
+    "permute": "t.transpose(...)",
+    "expand": "np.broadcast_to(t, shape)",
+    "contiguous": "t itself",
+    "clone": "t.copy()",
+    "clamp": "t.clip(low, high)",
+    "dim": "t.ndim",
+    "numel": "t.size",
+    "pow": "t ** p",
+    "norm": "np.linalg.norm(t)",
+    "gather": "np.take_along_axis(t, indices, axis)",
+    "masked_fill": "np.where(mask, value, t)",
+    "requires_grad_": "t.requires_grad = True",
+    "retain_grad": "t.grad, which every Tensor that you hold keeps",
+    "zero_grad": "t.grad = None",
+    "grad_fn": "viz.draw(t) or viz.explain(t) to see the graph",
+    **dict.fromkeys(("mm", "bmm", "matmul"), "a @ b"),
+    **dict.fromkeys(("float", "double", "long", "to"), "t.astype(dtype)"),
+    **dict.fromkeys(("cpu", "cuda", "device"), "t itself, since everything runs on the CPU"),
+}
+
+
+def _refuse(message: str, tensor: Tensor) -> NoReturn:
+    raise TypeError(message)
+
+
+@extends(Tensor)
+class Conversions(Tensor):
+    def numpy(self) -> Array:
+        """A copy of the numbers as an ndarray. Gradients do not flow through it."""
+        return cast(self._read(), self.dtype)
+
+    def _constant(self, what: str, instead: str) -> Array:
+        if self.node is not None and tracking():
+            message = (
+                f"{what} would silently drop this Tensor's gradient. To keep it, {instead}. To drop it on "
+                "purpose, as for sampling or plotting, call .numpy() or .item()."
+            )
+            HOOKS.get().drop(partial(_refuse, message), self)
+        return self._read()
+
+    def _unsupported(self, what: str, function: Any, args: Any, kwargs: Any) -> Any:
+        leaves, structure = tree.flatten((args, kwargs))
+        tensors = [x for x in leaves if isinstance(x, Tensor)]
+        refuse = partial(Dispatch._unsupported, self, what, function, args)
+        if tracking() and (tracked := {x.node.order: x for x in tensors if x.node}):
+            HOOKS.get().drop(refuse, tracked[max(tracked)])
+        # `ufunc.at` writes to its first argument, even to a read-only one.
+        targets = [*tree.flatten(kwargs.get("out"))[0], *(args[:1] if function.__name__ == "at" else ())]
+        if not tensors or any(isinstance(x, Tensor) for x in targets):
+            refuse(kwargs)
+        args, kwargs = tree.unflatten(
+            structure, [_read_only(x) if isinstance(x, Tensor) else x for x in leaves]
+        )
+        return function(*args, **kwargs)  # no gradient is at stake, so NumPy may do as it likes
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._constant("Converting to an ndarray", _FOR_ARRAYS), dtype)
+
+    def tolist(self) -> Any:
+        """The numbers as nested lists. This raises if it would drop a gradient."""
+        return self._constant("tolist()", "write list(tensor)").tolist()
+
+    def __float__(self) -> float:
+        return float(self._constant("Converting to a float", _FOR_FLOATS).item())
+
+    def __int__(self) -> int:
+        return int(self._read().item())
+
+    def __index__(self) -> int:
+        return self._read().__index__()  # type: ignore[no-any-return]
+
+    def __bool__(self) -> bool:
+        return bool(self._read())
+
+    def __dir__(self) -> list[str]:
+        return [name for name in object.__dir__(self) if name not in _SPELLINGS or hasattr(self, name)]
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        kind = type(self).__name__
+        data = self._read()
+        text = repr(data) if isinstance(data, Operand) else np.array2string(np.asarray(data), separator=", ")
+        text = text.replace("\n", "\n" + " " * (len(kind) + 1))
+        text += "" if self.dtype in (float, int, bool) else f", dtype={self.dtype}"
+        text += ", requires_grad=True" if self.node else ""
+        return f"{kind}({text})" if self._name is None else f"{kind}({text}, name={self._name!r})"
+
+    def __getstate__(self) -> Any:
+        if not self.is_leaf:
+            raise TypeError(
+                "Only a leaf can be pickled or copied with the copy module, and this Tensor is part of a "
+                "graph. Use .detach() for its numbers alone, or .copy() to stay in the graph."
+            )
+        return self.numpy(), self.requires_grad, self.grad, self._name, getattr(self, "__dict__", None)
+
+    def __setstate__(self, state: Any) -> None:
+        data, requires_grad, grad, name, attributes = state
+        Tensor.__init__(self, data, requires_grad, name=name)
+        if requires_grad:
+            self.grad = grad
+        if attributes:
+            self.__dict__.update(attributes)
+
+
+class _Missing:
+    """An attribute that says what to write instead. A `__getattr__` would slow down every other one."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tensor: Tensor | None, kind: type) -> NoReturn:
+        raise AttributeError(
+            f"A {kind.__name__} has no .{self.name}: it follows NumPy's names. Use {_SPELLINGS[self.name]}."
+        )
+
+
+for _spelling in _SPELLINGS:
+    setattr(Tensor, _spelling, _Missing(_spelling))
+
+
+def _read_only(tensor: Tensor) -> Array:
+    data = tensor._read()
+    return np.broadcast_to(data, data.shape)

@@ -1,0 +1,1 @@
+"""Ways to check a gradient, and to find where a NaN came from."""

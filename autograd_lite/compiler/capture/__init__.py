@@ -1,0 +1,1 @@
+"""Run the function once on stand-ins, and keep a tape of its operations."""

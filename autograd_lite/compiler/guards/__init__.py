@@ -1,0 +1,1 @@
+"""What must not have changed for a recording to be used again."""

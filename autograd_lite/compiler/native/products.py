@@ -1,0 +1,216 @@
+"""Matrix products that BLAS is not made for: small ones, thin ones, and blocks of a chain of row-wise work.
+
+With the shapes built in, a tile of the result stays in registers and nothing has to be packed first.
+
+    "rows"      each entry of `a` times a row of `b`, which must be contiguous
+    "columns"   the same with the roles swapped, for a result that is stored by columns
+    "dots"      rows of `a` against columns of `b`, both contiguous
+    "blas"      NumPy's own loop, which is best for large products
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+from . import arithmetic, machine
+from .assembly import Assembly, Vector
+from .types import DType, Shape
+
+Position = str | int
+LARGE = 1 << 28  # multiplications from which BLAS's packing pays, unless the product is thin
+# For each form, the axes of `a` and of `b` of which one must be contiguous.
+CONTIGUOUS = {"rows": ((), (-1,)), "columns": ((-2,), ()), "dots": ((-1,), (-2,)), "blas": ((-1, -2),) * 2}
+_THIN = 48
+_DEPTH = 512  # terms added up before a tile is stored: a panel of `b` stays in cache, and rounding small
+
+
+class Matrix(NamedTuple):
+    pointer: str
+    down: int
+    across: int
+
+    @property
+    def T(self) -> Matrix:
+        return Matrix(self.pointer, self.across, self.down)
+
+
+def choose_form(shape: Shape, a: Shape, b: Shape, out: Shape, dtype: DType) -> str:
+    """The cheapest form, in cycles, given (m, n, k) and each matrix's strides."""
+    m, n, k = shape
+    if m * n * k >= LARGE and min(shape) > _THIN:
+        return "blas"
+    lanes = machine.vector_bytes() // dtype.itemsize
+
+    def vectors(length: int) -> int:
+        return -(-length // lanes)
+
+    def transposing(stride: int, rows: int, columns: int) -> float:
+        return 0 if stride == 1 else 3 * lanes * vectors(rows) * vectors(columns)
+
+    costs = {
+        "rows": m * k * vectors(n) / 2 + transposing(b[1], k, n) + (out[1] != 1) * 2 * m * n,
+        "columns": n * k * vectors(m) / 2 + transposing(a[0], m, k) + (out[0] != 1) * 2 * m * n,
+        "dots": m * n * (vectors(k) / 2 + 1.2) + transposing(a[1], m, k) + transposing(b[0], k, n),
+    }
+    return min(costs, key=costs.__getitem__)
+
+
+def multiply(
+    code: Assembly, form: str, shape: Shape, dtype: DType, a: Matrix, b: Matrix, out: Matrix
+) -> None:
+    m, n, k = shape
+    if form == "columns" or (form == "dots" and n > m):
+        m, n, a, b, out = n, m, b.T, a.T, out.T
+    tiles = _Tiles(code, dtype)
+    (tiles.dots if form == "dots" else tiles.rows)(m, n, k, a, b, out)
+
+
+def transpose(code: Assembly, shape: Shape, dtype: DType, source: Matrix, target: Matrix) -> None:
+    """Copy contiguous rows to contiguous columns, a square of registers at a time."""
+    _Tiles(code, dtype).transpose(shape[0], shape[1], source, target)
+
+
+def _spans(length: int, step: int) -> Iterator[tuple[int, int, int]]:
+    """(start, stop, step) for the whole tiles along an axis, and for what is left."""
+    whole = length - length % step
+    return (
+        (start, stop, min(step, stop - start))
+        for start, stop in [(0, whole), (whole, length)]
+        if start < stop
+    )
+
+
+def _best_tile(m: int, n: int) -> tuple[int, int]:
+    """The tile that takes the fewest cycles: for its multiplications, its loads, or an addition's latency."""
+
+    def cycles(tile: tuple[int, int]) -> float:
+        pieces = product(_spans(m, tile[0]), _spans(n, tile[1]))
+        return sum(
+            (stop - start)
+            // rows
+            * (end - first)
+            // columns
+            * (max(rows * columns, rows + 2 * columns, 8) + 1)
+            + m * n / 100  # each kind of tile is more code to compile
+            for (start, stop, rows), (first, end, columns) in pieces
+        )
+
+    tiles = product(range(1, min(m, 12) + 1), range(1, min(n, 8) + 1))
+    return min(((r, c) for r, c in tiles if (r + 1) * c + 2 <= machine.vector_registers()), key=cycles)
+
+
+class _Tiles:
+    """Writes the loops over tiles of registers."""
+
+    def __init__(self, code: Assembly, dtype: DType) -> None:
+        self.code, self.dtype = code, dtype
+        self.lanes = machine.vector_bytes() // dtype.itemsize
+        self.zero = Vector.of(0, dtype, self.lanes)
+
+    def at(self, matrix: Matrix, row: Position, column: Position) -> Matrix:
+        moved = self.code.address(matrix.pointer, self.dtype, [(row, matrix.down), (column, matrix.across)])
+        return matrix._replace(pointer=moved)
+
+    def load(self, matrix: Matrix, row: int, column: int, stride: int, active: int) -> Vector:
+        pointer = self.at(matrix, row, column).pointer
+        return self.code.load(pointer, self.dtype, stride, self.lanes, min(active, self.lanes))
+
+    def store(self, x: Vector, matrix: Matrix, row: Position, column: int, active: int) -> None:
+        self.code.store(x, self.at(matrix, row, column).pointer, matrix.across, min(active, x.lanes))
+
+    def each(self, length: int, step: int, body: Callable[[Position, int], None]) -> None:
+        """`body(start, size)` for each tile along an axis."""
+        for start, stop, size in _spans(length, step):
+            self.code.loop(start, stop, size, lambda i, _, size=size: body(i, size))  # type: ignore[misc]
+
+    def add_products(self, left: Iterable[Vector], right: list[Vector], sums: list[Vector]) -> list[Vector]:
+        """`left` is lazy, so that only one of its vectors needs a register at a time."""
+        totals = iter(sums)
+        return [self.code.intrinsic("fmuladd", x, y, next(totals)) for x in left for y in right]
+
+    def rows(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
+        code, lanes = self.code, self.lanes
+        height, width = _best_tile(m, -(-n // lanes))
+        depth = -(-k // -(-k // _DEPTH))
+
+        def panel(start: Position, j: Position, columns: int) -> None:
+            count = k if depth == k else code.least(code.emit(f"sub i64 {k}, {start}"), depth)
+            offsets, source = range(0, columns, lanes), self.at(b, start, j)
+
+            def tile(i: Position, rows: int) -> None:
+                def term(p: Position, sums: list[Vector]) -> list[Vector]:
+                    column, row = self.at(corner, 0, p), self.at(source, p, 0)
+                    right = [self.load(row, 0, c, 1, columns - c) for c in offsets]
+                    return self.add_products(
+                        (self.load(column, r, 0, 0, lanes) for r in range(rows)), right, sums
+                    )
+
+                corner, target = self.at(a, i, start), self.at(out, i, j)
+                sums = code.loop(0, count, 1, term, [self.zero] * (rows * len(offsets)))
+                is_first = code.emit(f"icmp eq i64 {start}, 0")
+                for (r, c), total in zip(product(range(rows), offsets), sums):
+                    if depth < k:
+                        added = arithmetic.apply(
+                            code, "add", self.load(target, r, c, out.across, columns - c), total
+                        )
+                        total = code.vector(self.dtype, lanes, f"select i1 {is_first}, {total}, {added}")
+                    self.store(total, target, r, c, columns - c)
+
+            self.each(m, height, tile)
+
+        code.loop(0, k, depth, lambda start, _: self.each(n, width * lanes, partial(panel, start)))
+
+    def dots(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
+        height, width = _best_tile(m, n)
+
+        def tile(i: Position, rows: int, j: Position, columns: int) -> None:
+            def term(active: int, p: Position, sums: list[Vector]) -> list[Vector]:
+                left, right = self.at(a, i, p), self.at(b, p, j)
+                vectors = [self.load(right, 0, c, 1, active) for c in range(columns)]
+                return self.add_products(
+                    (self.load(left, r, 0, 1, active) for r in range(rows)), vectors, sums
+                )
+
+            sums = [self.zero] * (rows * columns)
+            for start, stop, active in _spans(k, self.lanes):
+                sums = self.code.loop(start, stop, self.lanes, partial(term, active), sums)
+            target, lines = self.at(out, i, j), [sums[r * columns : (r + 1) * columns] for r in range(rows)]
+            if out.across != 1:
+                target, lines = target.T, [list(line) for line in zip(*lines)]
+            self._store_totals(target, lines)
+
+        self.each(m, height, lambda i, rows: self.each(n, width, partial(tile, i, rows)))
+
+    def _store_totals(self, out: Matrix, lines: list[list[Vector]]) -> None:
+        """Add up the lanes of each vector, many vectors at a time, and store each line's totals in a row."""
+        code, lanes = self.code, self.lanes
+        for column in range(0, len(lines[0]), lanes):
+            length = min(lanes, len(lines[0]) - column)
+            for row in range(0, len(lines), lanes // length):
+                batch = lines[row : row + lanes // length]
+                vectors = [x for line in batch for x in line[column : column + length]]
+                for _ in range(lanes.bit_length() - 1):
+                    pairs = zip(vectors[::2], [*vectors[1::2], self.zero])
+                    vectors = [arithmetic.apply(code, "add", *self._unzip(x, y)) for x, y in pairs]
+                for r in range(len(batch)):
+                    picks = [min(r * length + c, lanes - 1) for c in range(1 << (length - 1).bit_length())]
+                    self.store(code.shuffle(vectors[0], picks), out, row + r, column, length)
+
+    def _unzip(self, x: Vector, y: Vector) -> list[Vector]:
+        """The even lanes of two vectors, and the odd ones."""
+        return [self.code.shuffle(x, range(first, 2 * self.lanes, 2), y) for first in (0, 1)]
+
+    def transpose(self, m: int, n: int, source: Matrix, target: Matrix) -> None:
+        def square(i: Position, rows: int, j: Position, columns: int) -> None:
+            here, there = self.at(source, i, j), self.at(target, i, j)
+            vectors = [
+                self.load(here, r, 0, 1, columns) if r < rows else self.zero for r in range(self.lanes)
+            ]
+            for _ in range(self.lanes.bit_length() - 1):
+                evens, odds = zip(*map(self._unzip, vectors[::2], vectors[1::2], strict=False))
+                vectors = [*evens, *odds]
+            for c in range(columns):
+                self.store(vectors[c], there.T, c, 0, rows)
+
+        self.each(m, self.lanes, lambda i, rows: self.each(n, self.lanes, partial(square, i, rows)))

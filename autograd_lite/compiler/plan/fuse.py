@@ -1,0 +1,306 @@
+"""Fusion: decide which expressions get memory, and compute the rest inside the loops that use them."""
+
+from collections import Counter
+
+from ..native import loops, products
+from ..native.steps import Access, Buffer, Line, Step, Store, copy_step, dense_strides
+from ..native.types import Index, Shape
+from .ir import Expr, compose, identity, reachable, uniform
+
+_INLINE = ("map", "view", "take")
+_LONGEST = 48  # operations in one expression; this keeps the kernels of an unrolled loop few and alike
+_CHEAP = 8  # operations that are quicker to repeat than to store
+_SLOW = {"divide": 4, "sqrt": 4, "reciprocal": 4}
+
+
+def choose_stored(exprs: list[Expr], outputs: set[Expr]) -> set[Expr]:
+    stored = set(outputs)
+    uses: Counter[Expr] = Counter()
+    for x in reversed(exprs):
+        if x.kind not in _INLINE:
+            stored.add(x)
+        for source in x.inputs:
+            uses[source] += uses[x] if x.kind == "view" and x not in stored else 1
+        for source in _needs_memory(x):
+            stored.add(source.inputs[0] if source.kind == "view" and x.kind != "reshape" else source)
+
+    cost: dict[Expr, int] = {}
+    streams: dict[Expr, frozenset[Expr]] = {}  # the arrays as large as itself that an expression reads
+    for x in exprs:
+        if x.kind in _INLINE:
+            cost[x] = (x.kind != "view") * _SLOW.get(x.detail, 1) + sum([cost.get(y, 0) for y in x.inputs])
+            large = [streams.get(y, frozenset([y])) for y in x.inputs if y.size >= x.size > 1]
+            streams[x] = frozenset().union(*large)
+            # A broadcast temporary is far larger than what it is made of, so it is worth more repeating.
+            cheap = cost[x] <= _CHEAP and len(streams[x]) <= 2 if streams[x] else cost[x] <= _LONGEST // 2
+            if x.size == 1:
+                cheap = not cost[x]
+            if x.kind != "view" and (
+                cost[x] > (_LONGEST if x.size > 1 else _CHEAP) or (uses[x] > 1 and not cheap)
+            ):
+                stored.add(x)
+            if x in stored:
+                del cost[x], streams[x]
+    return stored
+
+
+def _needs_memory(x: Expr) -> tuple[Expr, ...]:
+    """The inputs that cannot, or should not, be computed on the spot."""
+    if x.kind in ("ufunc", "matmul", "host", "check", "reshape"):
+        return x.inputs
+    if x.kind == "view":
+        used = {axis for axis, _, _ in x.detail}
+        return x.inputs if any(n > 1 and axis not in used for axis, n in enumerate(x.shape)) else ()
+    if x.kind == "take":
+        return x.inputs if x.size > x.inputs[1].size else x.inputs[:1]
+    if x.kind == "update" and x.inputs[1].size * 4 <= x.size and x.inputs[1].kind == "map":
+        return x.inputs[1:2]  # it may read the base, which can be updated in place once it is done
+    return ()
+
+
+def _rescued(exprs: list[Expr]) -> dict[Expr, list[Expr]]:
+    """For an array that is about to be updated, the small parts of it that are read.
+
+    Once they are copied out the update can be done in place, so filling an array in a loop takes linear time.
+    """
+    views: dict[Expr, list[Expr]] = {
+        x.inputs[0]: [] for x in exprs if x.kind == "update" and x.inputs[0].kind == "update" and x.size > 256
+    }
+    for x in exprs:
+        if x.kind == "view" and x.inputs[0] in views:
+            views[x.inputs[0]].append(x)
+    return {base: parts for base, parts in views.items() if 4 * sum(x.size for x in parts) <= base.size}
+
+
+class Fusion:
+    """The steps that compute `outputs`, each in a buffer of its own in C order, after all `checks`."""
+
+    def __init__(self, inputs: list[Expr], outputs: list[Expr], checks: list[Expr]) -> None:
+        self.steps: list[Step] = []
+        self.inputs = [Buffer(x.size, x.dtype) for x in inputs]
+        self._places = {
+            x: Access(buffer, 0, dense_strides(x.shape)) for x, buffer in zip(inputs, self.inputs)
+        }
+        self._layouts: dict[Expr, tuple[int, ...]] = {}
+        self._writer: dict[Buffer, int] = {}
+        early = reachable(checks)
+        exprs = list(dict.fromkeys(early + reachable(outputs)))
+        for x in exprs:
+            if x.kind == "reshape":
+                self._layouts[x.inputs[0]] = dense_strides(x.inputs[0].shape)
+        claimed: set[Expr] = set()
+        sources = [self._claim(x, claimed) for x in outputs]
+        rescued = _rescued(exprs)
+        self._stored = choose_stored(reachable(outputs + checks), claimed.union(*rescued.values()))
+        for expr in exprs:
+            for x in (expr, *rescued.get(expr, ())):
+                if x in self._stored and x not in self._places:
+                    self._schedule(x)
+        self.outputs = [
+            self._compute(x, dense_strides(x.shape)).buffer if source is None else self._places[source].buffer
+            for x, source in zip(outputs, sources)
+        ]
+
+    def _claim(self, output: Expr, claimed: set[Expr]) -> Expr | None:
+        """The expression whose buffer can be laid out to hold `output`, so that no copy is needed."""
+        x, strides = output, dense_strides(output.shape)
+        if x.kind == "reshape":
+            x, strides = x.inputs[0], dense_strides(x.inputs[0].shape)
+        elif x.kind == "view":
+            x, index = x.inputs[0], x.detail
+            if any((step, start) != (1, 0) for (_, step, start), n in zip(index, x.shape) if n > 1):
+                return None
+            strides = tuple(0 if axis is None else strides[axis] for axis, _, _ in index)
+        if x.size != output.size or x in claimed or x.kind in ("input", "constant", "reshape"):
+            return None
+        if self._layouts.setdefault(x, strides) != strides:
+            return None
+        claimed.add(x)
+        return x
+
+    def _access(self, x: Expr) -> Access:
+        """Where a stored expression, or a view of one, lies."""
+        return self._places.get(x) or self._places[x.inputs[0]].at(x.detail, len(x.shape))
+
+    def _schedule(self, x: Expr) -> None:
+        layout, ndim = self._layouts.get(x), len(x.shape)
+        if x.kind == "constant":
+            place = Access(Buffer(x.size, x.dtype, constant=x.detail), 0, dense_strides(x.shape))
+        elif x.kind == "reshape":
+            place = self._places[x.inputs[0]]._replace(strides=dense_strides(x.shape))
+        elif x.kind in _INLINE:
+            place = self._compute(x, layout)
+        elif x.kind == "reduce":
+            place = self._compute(x.inputs[0], layout, x)
+        elif x.kind == "update":
+            place = self._update(x, layout)
+        elif x.kind == "matmul":
+            place = self._product(x, layout or dense_strides(x.shape, loops.product_order(x.shape, x.dtype)))
+        else:
+            reads = list(map(self._access, x.inputs))
+            order = loops.axis_order(ndim, reads) if x.kind == "ufunc" else None
+            place = _fresh(x, layout or dense_strides(x.shape, order))
+            if x.kind != "empty":
+                self._append(
+                    Step(x.kind, x.shape, reads, [] if x.kind == "check" else [place], detail=x.detail)
+                )
+        self._places[x] = place
+
+    def _product(self, x: Expr, layout: tuple[int, ...]) -> Access:
+        left, right = x.inputs
+        shape, place = (*x.shape, left.shape[-1]), _fresh(x, layout)
+        strides = self._access(left).strides[-2:], self._access(right).strides[-2:], layout[-2:]
+        form = products.choose_form(shape[-3:], *strides, x.dtype)
+        a, b = (self._matrix(*each) for each in zip(x.inputs, products.CONTIGUOUS[form]))
+        reads = [
+            a._replace(strides=(*a.strides[:-1], 0, a.strides[-1])),
+            b._replace(strides=(*b.strides[:-2], 0, b.strides[-1], b.strides[-2])),
+        ]
+        self._append(Step("matmul", shape, reads, [place._replace(strides=(*layout, 0))], detail=form))
+        return place
+
+    def _matrix(self, x: Expr, axes: tuple[int, ...]) -> Access:
+        """`x` contiguous along one of these axes, by a copy if need be."""
+        place, ndim = self._access(x), len(x.shape)
+        dense = [
+            axis
+            for axis in (-1, -2)
+            if place.strides[axis] == 1 and place.strides[-3 - axis] >= x.shape[axis]
+        ]
+        if not axes or set(dense) & set(axes):
+            return place
+        layout = dense_strides(x.shape, [*range(ndim - 2), ndim - 3 - axes[0], ndim + axes[0]])
+        if not dense or min(x.shape[-2:]) < 4:
+            return self._compute(x, layout)
+        copy = _fresh(x, layout)
+        self._append(Step("transpose", x.shape, [place], [copy]))
+        return copy
+
+    def _compute(self, x: Expr, layout: tuple[int, ...] | None, reduction: Expr | None = None) -> Access:
+        """A loop that evaluates `x` into a new buffer."""
+        result = reduction or x
+        body = _Body(self._places, x.shape)
+        body.step.stores.append(
+            Store(body.evaluate(x, identity(x.shape)), reduction.detail[0] if reduction else None)
+        )
+        if layout is None:
+            order = loops.result_order(body.step, reduction.detail[1] if reduction else ())
+            layout = dense_strides(result.shape, order)
+        place = _fresh(result, layout)
+        body.step.writes.append(place)
+        if x.size and not self._merge(body.step):
+            self._append(body.step)
+        return place
+
+    def _update(self, x: Expr, layout: tuple[int, ...] | None) -> Access:
+        (base, part, *positions), (region, shape, adds) = x.inputs, x.detail
+        layout = layout or dense_strides(x.shape)
+        if base.kind == "empty":
+            place = _fresh(x, layout)
+        elif base in self._places:  # a plain copy, which is dropped later if the base is not read again
+            place = _fresh(x, layout)
+            self._append(copy_step(self._places[base], place, x.shape))
+        else:
+            place = self._compute(base, layout)
+        body = _Body(self._places, part.shape)
+        index = identity(part.shape)
+        target, lines, axes = body.locate(place.at(region, len(shape)), shape, positions, index)
+        body.step.stores.append(Store(body.evaluate(part, index), None, adds, lines, axes))
+        body.step.writes.append(target)
+        body.step.partial = True
+        self._append(body.step)
+        return place
+
+    def _append(self, step: Step) -> None:
+        self._writer.update((write.buffer, len(self.steps)) for write in step.writes)
+        self.steps.append(step)
+
+    def _merge(self, step: Step) -> bool:
+        """Do this loop's work inside a recent loop over the same entries, while they are in registers."""
+        if step.size == 1 or step.takes:
+            return False
+        ready = max([self._writer.get(read.buffer, 0) for read in step.reads], default=0)
+        buffers = {read.buffer for read in step.reads if read.buffer.size > 1}
+        for position in reversed(range(max(ready, len(self.steps) - 4), len(self.steps))):
+            host = self.steps[position]
+            if host.kind != "loop" or host.shape != step.shape or host.partial or host.takes:
+                continue
+            known = {write: store.line for write, store in zip(host.writes, host.stores) if not store.reducer}
+            written = {write.buffer for write in host.writes}
+            if (
+                len(host.body) + len(step.body) <= 2 * _LONGEST
+                and buffers & (written | {read.buffer for read in host.reads})
+                and all(read in known for read in step.reads if read.buffer in written)
+                and (not host.reduced or not step.reduced or host.reduced == step.reduced)
+                and loops.vector_axis(host) == loops.vector_axis(step)
+            ):
+                _absorb(host, step, known)
+                self._writer[step.writes[0].buffer] = position
+                return True
+        return False
+
+
+def _fresh(x: Expr, strides: tuple[int, ...]) -> Access:
+    return Access(Buffer(x.size, x.dtype), 0, strides)
+
+
+def _absorb(host: Step, step: Step, known: dict[Access, int]) -> None:
+    body = _Body({}, host.shape, host)
+    moved: list[int] = []
+    for line in step.body:
+        if line.name == "load":
+            read = step.reads[line.detail[0]]
+            moved.append(known[read] if read in known else body.load(read))
+        else:
+            moved.append(body.add(line._replace(inputs=tuple(moved[i] for i in line.inputs))))
+    host.writes += step.writes
+    host.stores += [store._replace(line=moved[store.line]) for store in step.stores]
+
+
+class _Body:
+    """Writes the lines of one loop, each distinct line once."""
+
+    def __init__(self, places: dict[Expr, Access], shape: Shape, step: Step | None = None) -> None:
+        self.places, self.step = places, step or Step("loop", shape)
+        self._lines = {line: number for number, line in enumerate(self.step.body)}
+
+    def add(self, line: Line) -> int:
+        number = self._lines.setdefault(line, len(self.step.body))
+        if number == len(self.step.body):
+            self.step.body.append(line)
+        return number
+
+    def load(
+        self, read: Access, positions: tuple[int, ...] = (), axes: tuple[tuple[int, int], ...] = ()
+    ) -> int:
+        if read not in self.step.reads:
+            self.step.reads.append(read)
+        return self.add(Line("load", read.buffer.dtype, positions, (self.step.reads.index(read), axes)))
+
+    def evaluate(self, x: Expr, index: Index) -> int:
+        # Other numbers are loaded, so that kernels which differ only in their constants are one kernel.
+        if x.kind == "constant" and not x.shape and x.dtype.char in "?fdlq" and str(uniform(x)) in _LITERALS:
+            return self.add(Line("literal", x.dtype, (), int(uniform(x))))
+        if x in self.places:
+            return self.load(self.places[x].at(index, len(self.step.shape)))
+        if x.kind == "view":
+            return self.evaluate(x.inputs[0], compose(x.detail, index))
+        if x.kind == "take":
+            source, *positions = x.inputs
+            place = self.places.get(source) or self.places[source.inputs[0]].at(
+                source.detail, len(source.shape)
+            )
+            return self.load(*self.locate(place, source.shape, positions, index))
+        return self.add(Line(x.detail, x.dtype, tuple([self.evaluate(y, index) for y in x.inputs])))
+
+    def locate(
+        self, place: Access, shape: Shape, positions: list[Expr], index: Index
+    ) -> tuple[Access, tuple[int, ...], tuple[tuple[int, int], ...]]:
+        """`place[positions]` at `index`: the fixed part, the lines of the positions, and their axes."""
+        count, lead = len(positions), len(positions[0].shape) if positions else 0
+        lines = tuple(self.evaluate(x, index[:lead]) for x in positions)
+        rest = place._replace(strides=place.strides[count:]).at(index[lead:], len(self.step.shape))
+        return rest, lines, tuple(zip(shape[:count], place.strides))
+
+
+_LITERALS = ("0", "1", "0.0", "1.0", "False", "True")

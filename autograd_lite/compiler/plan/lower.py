@@ -1,0 +1,360 @@
+"""Lowering: each recorded operation becomes expressions. One with no native form stays a call to Python."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.op import NUMPY, OPS, Op
+from ...ops.indexing import ARRAY, Pattern
+from ..capture.recorder import Instruction
+from ..capture.traced import Var, item
+from ..native import arithmetic, machine
+from ..native.types import BOOL, INT, DType, Index, Shape
+from .ir import Builder, Expr, uniform
+
+
+class NotNative(Exception):
+    """This use of an operation has to go through Python."""
+
+
+class HostCall(NamedTuple):
+    op: Op
+    inputs: tuple[Any, ...]  # each Var among them has an expression, in order
+    kind: type  # of its result
+
+
+class Lowering(Builder):
+    def __init__(self, inputs: list[Var], tape: list[Instruction]) -> None:
+        super().__init__()
+        self.inputs = [self.unique("input", None, (), var.shape, var.dtype) for var in inputs]
+        self.checks: list[Expr] = []
+        self._exprs = dict(zip(inputs, self.inputs))
+        for op, arguments, out in tape:
+            self._exprs[out] = result = self._lower(op, arguments, out)
+            if out.kind is float and op.name in ("divide", "floor_divide", "remainder", "power"):
+                # Where NumPy gives infinity or NaN, Python's own floats raise or turn complex.
+                self.fail_if(self.map("logical_not", BOOL, self.map("isfinite", BOOL, result)))
+
+    def expr(self, x: Any, dtype: DType | None = None) -> Expr:
+        """The expression for a Var or a number."""
+        if type(x) is not Var:
+            return self.constant(x, dtype)
+        if x not in self._exprs:
+            self._exprs[x] = self.constant(x.constant)
+        expr = self._exprs[x]
+        if dtype is None or dtype == x.dtype:
+            return expr
+        if not arithmetic.can_cast(x.dtype, dtype) or (x.kind is int and dtype.kind in "iu"):
+            raise NotNative  # NumPy checks that a Python int fits
+        return self.cast(expr, dtype)
+
+    def fail_if(self, wrong: Expr) -> None:
+        any_wrong = self.reduce("logical_or", wrong, tuple(range(len(wrong.shape))))
+        self.checks.append(self.make("check", None, (any_wrong,), (), BOOL))
+
+    def _lower(self, op: Op, arguments: tuple[Any, ...], out: Var) -> Expr:
+        if 0 in out.shape:
+            return self.broadcast(self.constant(0, out.dtype), out.shape)
+        variables = [x for x in arguments if type(x) is Var]
+        # Python's ints never wrap round, and raise on a division by zero.
+        is_pythons = out.kind is int and not (op is item and np.can_cast(variables[0].dtype, out.dtype))
+        try:
+            if not is_pythons and all(x.dtype in arithmetic.TYPES for x in (out, *variables)):
+                if op in LOWERINGS:
+                    return LOWERINGS[op](self, out, *arguments)
+                if (function := _ufunc_of(op)) is not None:
+                    return _ufunc(function, self, out, *arguments)
+        except NotNative, OverflowError:
+            pass
+        call = self.unique(
+            "host", HostCall(op, arguments, out.kind), tuple(map(self.expr, variables)), out.shape, out.dtype
+        )
+        self.checks += [call] if not op.rules or out.dtype.kind != "f" else []  # it may exist only to raise
+        return call
+
+
+# Elementwise operations
+
+
+@functools.lru_cache(256)
+def _ufunc_of(op: Op) -> np.ufunc | None:
+    named: Any = getattr(np, op.name, None)  # the forward function of np.add, say, is the operator
+    function = named if NUMPY.get(named) is op else op.forward
+    return (
+        function if isinstance(function, np.ufunc) and function.nout == 1 and not function.signature else None
+    )
+
+
+@functools.cache
+def _loop_types(function: np.ufunc, *types: Any) -> tuple[DType, ...]:
+    return function.resolve_dtypes((*types, None))
+
+
+def _type_of(x: Any) -> Any:
+    kind = x.kind if type(x) is Var else type(x)
+    return kind if kind is float or kind is int else BOOL if kind is bool else x.dtype
+
+
+def _ufunc(function: np.ufunc, build: Lowering, out: Var, *arguments: Any) -> Expr:
+    *types, result = _loop_types(function, *map(_type_of, arguments))
+    if result != out.dtype or any(dtype != types[0] for dtype in types) or types[0] not in arithmetic.TYPES:
+        raise NotNative
+    inputs = [build.expr(x, types[0]) for x in arguments]
+    if function is np.power and (power := _small_power(build, *inputs)) is not None:
+        return build.broadcast(power, out.shape)
+    if function is getattr(np, function.__name__, None) and arithmetic.has(function.__name__, types[0]):
+        return build.map(function.__name__, result, *inputs)
+    loop = machine.inner_loop(function, (*types, result))
+    if loop is None or (function is np.power and result.kind != "f"):  # that one raises from inside its loop
+        raise NotNative
+    return build.make("ufunc", loop, tuple(build.broadcast(x, out.shape) for x in inputs), out.shape, result)
+
+
+def _small_power(build: Lowering, x: Expr, exponent: Expr) -> Expr | None:
+    p = uniform(exponent)
+    if p in (0, 1):
+        return x if p else build.filled(1, x)
+    if p in (2, 3, 4):
+        square = build.map("multiply", x.dtype, x, x)
+        return square if p == 2 else build.map("multiply", x.dtype, square, x if p == 3 else square)
+    if x.dtype.kind == "f" and p in (0.5, -1):
+        return build.map("sqrt" if p == 0.5 else "reciprocal", x.dtype, x)
+    return None
+
+
+def _where(build: Lowering, out: Var, condition: Any, a: Any, b: Any = 0) -> Expr:
+    return build.map(
+        "where", out.dtype, build.expr(condition, BOOL), build.expr(a, out.dtype), build.expr(b, out.dtype)
+    )
+
+
+def _check(build: Lowering, out: Var, holds: Var, *complaint: Any) -> Expr:
+    build.fail_if(build.map("logical_not", BOOL, build.expr(holds, BOOL)))
+    return build.constant(True)
+
+
+# Reductions and products
+
+
+def _reduce(name: str, build: Lowering, out: Var, x: Var, axes: tuple[int, ...], keepdims: bool) -> Expr:
+    return build.reshape(build.reduce(name, build.expr(x, out.dtype), axes), out.shape)
+
+
+def _position_of(
+    name: str, build: Lowering, out: Var, names: tuple[str, ...], x: Any, *settings: Any
+) -> Expr:
+    """argmax or argmin: the first position that holds the extreme, or NaN."""
+    positional = len(settings) - len(names)
+    axis = dict(zip(("axis", "out")[:positional] + names, settings)).get("axis")
+    if type(x) is not Var or positional < 0 or type(axis) is Var:
+        raise NotNative
+    values = (
+        build.expr(x) if axis is not None and x.shape else build.reshape(build.expr(x), (math.prod(x.shape),))
+    )
+    axis = (axis or 0) % len(values.shape)
+    length, extreme = values.shape[axis], build.reduce(name, values, (axis,))
+    wins = build.map("equal", BOOL, values, extreme)
+    if x.dtype.kind == "f":
+        wins = build.map("logical_or", BOOL, wins, build.map("isnan", BOOL, values))
+    counting = build.constant(
+        np.arange(length).reshape(length, *[1] * (len(values.shape) - axis - 1)), out.dtype
+    )
+    positions = build.map("where", out.dtype, wins, counting, build.constant(length, out.dtype))
+    return build.reshape(build.reduce("minimum", positions, (axis,)), out.shape)
+
+
+def _matmul(build: Lowering, out: Var, left: Any, right: Any) -> Expr:
+    a, b = build.expr(left, out.dtype), build.expr(right, out.dtype)
+    a = build.reshape(a, (1, *a.shape)) if len(a.shape) == 1 else a
+    b = build.reshape(b, (*b.shape, 1)) if len(b.shape) == 1 else b
+    stack, (m, k), n = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2:], b.shape[-1]
+    if out.dtype.kind != "f" or k <= 1 or m == 1 or n == 1:  # nothing is used twice, so a fused loop is best
+        a, b = build.reshape(a, (*a.shape, 1)), build.reshape(b, (*b.shape[:-2], 1, k, n))
+        product = build.reduce("add", build.map("multiply", out.dtype, a, b), (len(stack) + 1,))
+    else:
+        inputs = build.broadcast(a, (*stack, m, k)), build.broadcast(b, (*stack, k, n))
+        product = build.make("matmul", None, inputs, (*stack, m, n), out.dtype)
+    return build.reshape(product, out.shape)
+
+
+def _convolve(build: Lowering, out: Var, left: Any, right: Any, mode: str) -> Expr:
+    """With a short filter or a short result, a few products of slices."""
+    v, a = sorted((build.expr(left, out.dtype), build.expr(right, out.dtype)), key=lambda x: x.size)
+    count = a.size if mode == "full" else out.shape[0]
+    if out.dtype.kind != "f" or mode not in ("full", "valid") or min(v.size, count) > 16:
+        raise NotNative
+
+    def product(start: int, taps: Index, length: int) -> Expr:
+        part = build.view(a, ((0, 1, start),), (length,))
+        return build.map("multiply", out.dtype, part, build.view(v, taps, (length,)))
+
+    result, last = build.broadcast(build.constant(0, out.dtype), out.shape), v.size - 1
+    for i in range(min(v.size, count)):
+        if mode == "full":
+            result = build.update(result, product(0, ((None, 0, i),), count), ((0, 1, i),), (count,), True)
+        elif v.size <= count:
+            result = build.map("add", out.dtype, result, product(last - i, ((None, 0, i),), count))
+        else:
+            entry = build.reduce("add", product(i, ((0, -1, last),), v.size), (0,))
+            result = build.update(result, entry, ((0, 1, i),), (1,), False)
+    return result
+
+
+def _concatenate(build: Lowering, out: Var, axis: int, edges: Shape, *parts: Any) -> Expr:
+    joined = build.unique("empty", None, (), out.shape, out.dtype)
+    for start, part in zip(edges, parts):
+        region = tuple((i, 1, start if i == axis else 0) for i in range(len(out.shape)))
+        joined = build.update(joined, build.expr(part, out.dtype), region, part.shape, False)
+    return joined
+
+
+# Indexing
+
+
+class Key(NamedTuple):
+    """An index as a view, arrays that index its leading axes, and a transposition of the result."""
+
+    region: Index
+    region_shape: Shape
+    positions: tuple[Expr, ...]
+    shape: Shape  # before the transposition
+    axes: tuple[int, ...]
+
+
+def _key(build: Lowering, shape: Shape, pattern: Pattern, arrays: tuple[Var, ...]) -> Key:
+    parts: list[Any] = []
+    remaining = iter(arrays)
+    for part in pattern:
+        if part is not ARRAY:
+            parts.append(part)
+        elif (array := next(remaining)).dtype != bool:
+            parts.append(build.expr(array, INT))
+        elif array.constant is not None and array.shape:
+            parts += map(build.constant, np.nonzero(array.constant))
+        else:
+            raise NotNative
+    picks = [i for i, part in enumerate(parts) if type(part) in (int, Expr)]
+    together = bool(picks) and picks[-1] - picks[0] == len(picks) - 1  # if not, NumPy moves them to the front
+    rest = [slice(None)] * (len(shape) - sum(part is not None and part is not ... for part in parts))
+    gap = next((i for i, part in enumerate(parts) if part is ...), len(parts))
+    parts[gap : gap + 1] = rest
+
+    count = sum(type(part) is Expr for part in parts)
+    region: list[tuple[int | None, int, int]] = []
+    indexed: list[int] = []
+    sliced: list[int] = []
+    positions: list[Expr] = []
+    before = 0
+    for part in parts:
+        if part is None:
+            sliced.append(1)
+            continue
+        length = shape[len(region)]
+        if type(part) is slice:
+            span = range(length)[part]
+            region.append((count + len(sliced), span.step, span.start))
+            sliced.append(len(span))
+            continue
+        before = len(sliced) if together else 0
+        if type(part) is int:
+            region.append((None, 0, part % length))
+        else:
+            region.append((len(indexed), 1, 0))
+            indexed.append(length)
+            positions.append(_checked(build, part, length))
+    lead = np.broadcast_shapes(*(x.shape for x in positions))
+    order = list(range(len(lead), len(lead) + len(sliced)))
+    order[before:before] = range(len(lead))
+    spread = tuple(build.broadcast(x, lead) for x in positions)
+    return Key(tuple(region), (*indexed, *sliced), spread, (*lead, *sliced), tuple(order))
+
+
+def _checked(build: Lowering, position: Expr, length: int) -> Expr:
+    """Stop the program at a position that is out of range, and count a negative one from the end."""
+    if not length:
+        raise NotNative
+    limit = build.filled(length, position)
+    negative = build.map("less", BOOL, position, build.filled(0, position))
+    position = build.map("where", INT, negative, build.map("add", INT, position, limit), position)
+    unsigned = np.dtype(np.uint64)
+    build.fail_if(
+        build.map("greater_equal", BOOL, build.cast(position, unsigned), build.cast(limit, unsigned))
+    )
+    return position
+
+
+def _index(build: Lowering, out: Var, x: Var, pattern: Pattern, *arrays: Var) -> Expr:
+    key = _key(build, x.shape, pattern, arrays)
+    part = build.view(build.expr(x), key.region, key.region_shape)
+    if key.positions:
+        part = build.transpose(build.make("take", None, (part, *key.positions), key.shape, x.dtype), key.axes)
+    return part
+
+
+def _write(
+    build: Lowering, base: Expr, new: Expr, adds: bool, pattern: Pattern, arrays: tuple[Var, ...]
+) -> Expr:
+    key = _key(build, base.shape, pattern, arrays)
+    new = build.reshape(new, new.shape[max(0, len(new.shape) - len(key.shape)) :])
+    new = build.broadcast(new, tuple(key.shape[axis] for axis in key.axes))
+    new = build.transpose(new, tuple(map(key.axes.index, range(len(key.axes)))))
+    return build.update(base, new, key.region, key.region_shape, adds, *key.positions)
+
+
+def _scatter(build: Lowering, out: Var, part: Any, shape: Shape, pattern: Pattern, *arrays: Var) -> Expr:
+    zeros = build.broadcast(build.constant(0, out.dtype), shape)
+    return _write(build, zeros, build.expr(part, out.dtype), True, pattern, arrays)
+
+
+def _check_fits(build: Lowering, number: Var, dtype: DType) -> None:
+    """NumPy casts an array as it can, but may refuse a single number that is NaN or out of range."""
+    if not np.can_cast(number.dtype, dtype):
+        x, info = build.expr(number, np.dtype(float)), np.iinfo(dtype)
+        above = build.map("greater", BOOL, x, build.filled(info.min - 1.0, x))
+        below = build.map("less", BOOL, x, build.filled(info.max + 1.0, x))
+        build.fail_if(build.map("logical_not", BOOL, build.map("logical_and", BOOL, above, below)))
+
+
+def _assign(build: Lowering, out: Var, x: Var, new: Any, pattern: Pattern, *arrays: Var) -> Expr:
+    if type(new) is Var and new.kind is not np.ndarray and out.dtype.kind in "iu":
+        _check_fits(build, new, out.dtype)
+    is_number = type(new) is not Var or math.prod(new.shape) == 1
+    if pattern == (ARRAY,) and arrays[0].dtype == bool and arrays[0].shape == x.shape and is_number:
+        number = build.reshape(build.expr(new, out.dtype), ())
+        return build.map("where", out.dtype, build.expr(arrays[0]), number, build.expr(x))
+    return _write(build, build.expr(x), build.expr(new, out.dtype), False, pattern, arrays)
+
+
+def _same_entries(build: Lowering, out: Var, x: Any, *settings: Any) -> Expr:
+    return build.reshape(build.expr(x, out.dtype), out.shape)
+
+
+LOWERINGS: dict[Op, Callable[..., Expr]] = {
+    item: _same_entries,
+    OPS["identity"]: _same_entries,
+    OPS["copy"]: _same_entries,
+    OPS["cast"]: _same_entries,
+    OPS["reshape"]: _same_entries,
+    OPS["broadcast"]: lambda build, out, x, shape: build.broadcast(build.expr(x), shape),
+    OPS["transpose"]: lambda build, out, x, axes: build.transpose(build.expr(x), axes),
+    OPS["concatenate"]: _concatenate,
+    OPS["where"]: _where,
+    OPS["keep"]: lambda build, out, x, mask: _where(build, out, mask, x),
+    OPS["check"]: _check,
+    OPS["sum"]: functools.partial(_reduce, "add"),
+    OPS["max"]: functools.partial(_reduce, "maximum"),
+    OPS["min"]: functools.partial(_reduce, "minimum"),
+    OPS["any"]: functools.partial(_reduce, "logical_or"),
+    OPS["all"]: functools.partial(_reduce, "logical_and"),
+    OPS["prod"]: functools.partial(_reduce, "multiply"),
+    OPS["argmax"]: functools.partial(_position_of, "maximum"),
+    OPS["argmin"]: functools.partial(_position_of, "minimum"),
+    OPS["matmul"]: _matmul,
+    OPS["convolve"]: _convolve,
+    OPS["index"]: _index,
+    OPS["scatter"]: _scatter,
+    OPS["assign"]: _assign,
+}

@@ -1,0 +1,276 @@
+"""Tensor: an array that remembers how it was computed."""
+
+import copy
+import math
+import weakref
+from collections import deque
+from functools import partial
+from itertools import repeat
+from operator import call
+from typing import Any, Self
+
+import numpy as np
+
+from .buffer import Buffer, Store, read
+from .graph import Node, ancestors, backpropagate, nobody, pick
+from .hooks import HOOKS, Hooks, tracking
+from .op import OPS, Array, Op, Operand, Shape, as_array
+from .rules import broadcast, cast
+
+
+class Tensor(Operand):
+    """An array whose operations leave nodes behind, so that `backward()` can apply the chain rule."""
+
+    __slots__ = ("_array", "_node", "_link", "_name", "__weakref__")
+    level = 100  # it may hold any other Operand, and none holds it
+    _array: Array  # a Buffer, or else something that nobody writes to
+    _node: Node | None  # None if no gradient is needed
+    _link: Any  # None, or for a view, what brings `_array` and `_node` up to date with its base
+    _name: str | None
+
+    def __init__(self, data: Any, requires_grad: bool = False, dtype: Any = None, name: str | None = None):
+        data = as_array(data)
+        if dtype is None:
+            dtype = float if requires_grad and data.dtype.kind != "f" else data.dtype.newbyteorder("=")
+        data = as_array(cast(data, np.dtype(dtype)))  # a copy. As with np.array(t), gradients still reach `t`
+        data, node = (data._array, data._node) if isinstance(data, Tensor) else (data, None)
+        if requires_grad and node is not None:
+            raise ValueError("This data is part of a graph. To start a new one, pass `data.detach()`.")
+        self._array, self._node, self._link, self._name = None, node, None, None
+        HOOKS.get().write(setattr, self, "_array", data)
+        if node is not None:
+            node.holder = weakref.ref(self)
+        if requires_grad:
+            self.requires_grad = True
+        self.name = name
+
+    @classmethod
+    def _wrap(cls, array: Array, node: Node | None = None) -> Self:
+        tensor = object.__new__(cls)
+        tensor._array, tensor._node, tensor._link, tensor._name = array, node, None, None
+        return tensor
+
+    def apply(self, op: Op, inputs: tuple[Any, ...], hooks: Hooks | None = None) -> Array:
+        """The one way to apply an operation: unwrap, call it again, and note where the result came from."""
+        if hooks is None:
+            hooks = HOOKS.get()
+            if hooks.apply is not call:  # the hook goes first, and comes back here if it wants to proceed
+                return hooks.apply(partial(Tensor.apply, self, hooks=hooks), op, inputs)
+        values: list[Any] = []
+        parents: list[Node | None] = []
+        is_tracked = borrows = False
+        for x in inputs:
+            parent = None
+            if isinstance(x, Tensor):
+                tensor, x = x, x._array
+                if tensor._link or isinstance(x, Store) or hooks.read is not call:
+                    x = tensor._read(op)
+                if tensor._node and (op.joint_rule or len(values) < len(op.rules) and op.rules[len(values)]):
+                    parent, is_tracked = tensor._node, True
+            elif type(x) is not float:
+                borrows = True
+            values.append(x)
+            parents.append(parent)
+        is_tracked = is_tracked and (hooks.tracks is None or hooks.tracks())
+        if borrows and (is_tracked or OPS.get(op.name) is not op):
+            _snapshot_borrowed(op, inputs, values)
+        out = op(*values)
+        if not op.rules and not op.joint_rule:
+            return out
+        return self._result(out, Node(op, tuple(parents), tuple(values), out) if is_tracked else None)
+
+    def _result(self, out: Array, node: Any) -> Any:
+        if isinstance(out, tuple):
+            return several_results(out, node)
+        if node is not None and out.dtype.kind != "f":
+            if out.dtype.kind not in "biu" or OPS.get(node.op.name) is not node.op:
+                raise TypeError(
+                    f"{node.op.name} gave {out.dtype}, and only real floats carry a gradient. Return floats, "
+                    "and for complex numbers the real and imaginary parts."
+                )
+            node = None
+        result = Tensor._wrap(out, node)
+        if node is not None:
+            node.holder = weakref.ref(result)
+        return result
+
+    def backward(self, seed: Any = None) -> None:
+        """Add the gradient of this number to `.grad` of every leaf that it depends on.
+
+        For more than one number, `seed` is the gradient that arrives here, in the same shape.
+        """
+        if (root := self.node) is None:
+            raise RuntimeError(
+                "There is nothing to differentiate: this result does not depend on a Tensor with "
+                "requires_grad=True, or it was computed under no_grad."
+            )
+        nodes, hooks = ancestors(root), HOOKS.get()
+        held = {node for node in nodes if node.holder is None or node.holder() is not None}
+        found = backpropagate(nodes, {root: self._seed(seed)}, held)
+        for node in found:
+            if node.op is None and (earlier := hooks.read(getattr, node, "grad")) is not None:
+                found[node] = read(earlier) + found[node]
+        # One call into C, so that not even Ctrl-C can leave some gradients written and others not.
+        deque(map(partial(hooks.write, setattr), found, repeat("grad"), found.values(), strict=False), 0)
+
+    def _seed(self, seed: Any) -> Array:
+        if seed is None and not self.shape:
+            return self.dtype.type(1)
+        if seed is None and math.prod(self.shape) != 1:
+            raise ValueError(
+                f"backward() needs a single number, but this Tensor has shape {self.shape}. "
+                "Call .sum() or .mean() first, or pass the incoming gradient: backward(seed)."
+            )
+        seed = np.ones(self.shape, self.dtype) if seed is None else cast(unwrap(seed), self.dtype)
+        if seed.shape != self.shape:
+            raise ValueError(f"The seed has shape {seed.shape}, but it must match the Tensor's {self.shape}.")
+        return seed
+
+    # Reading and writing
+
+    def _read(self, op: Op | None = None) -> Array:
+        """The numbers as they are now, which no later write will change."""
+        if self._link:
+            self._link.refresh(self)
+        array = HOOKS.get().read(getattr, self, "_array")
+        return array.read(op) if isinstance(array, Store) else array
+
+    @property
+    def data(self) -> Array:
+        """The numbers, as an ndarray that may be written to. Gradients do not flow through it."""
+        return HOOKS.get().lend(self._link.lend if self._link else lend, self, "_array")
+
+    @data.setter
+    def data(self, new: Any) -> None:
+        new = constant(new)
+        if new.shape != self.shape:
+            raise ValueError(f"New data of shape {new.shape} does not fit a Tensor of shape {self.shape}.")
+        if self._link:
+            self.data[...] = new
+            return
+        if self.dtype.kind == "f" and new.dtype != self.dtype and (new.dtype.kind != "f" or not new.shape):
+            new = cast(new, self.dtype)
+        HOOKS.get().write(_keep_copy, self, "_array", new)
+
+    @property
+    def grad(self) -> Array:
+        """The gradient from `backward()`, or None. A leaf adds up passes; any other Tensor shows the last."""
+        return None if self.node is None else HOOKS.get().lend(lend, self._node, "grad")
+
+    @grad.setter
+    def grad(self, new: Any) -> None:
+        if new is not None:
+            if self.node is None:
+                raise ValueError("This Tensor has no gradient to set. Create it with requires_grad=True.")
+            if (new := unwrap(new)).shape not in ((), self.shape):
+                raise ValueError(f"A gradient of shape {new.shape} does not fit the shape {self.shape}.")
+            if (new.shape, new.dtype) != (self.shape, self.dtype):
+                new = cast(broadcast(new, self.shape), self.dtype)
+        if self.node is not None:
+            HOOKS.get().write(_keep_copy, self._node, "grad", new)
+
+    def detach(self) -> Tensor:
+        """The same numbers as a constant, which later writes leave alone."""
+        return Tensor._wrap(self._read())
+
+    def item(self) -> Any:
+        """The single entry as a Python number. Gradients do not flow through it."""
+        return self._read().item()
+
+    # What it is
+
+    @property
+    def shape(self) -> Shape:
+        """The length of each axis."""
+        return self._array.shape  # type: ignore[no-any-return]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the entries."""
+        return self._array.dtype  # type: ignore[no-any-return]
+
+    @property
+    def node(self) -> Node | None:
+        """This Tensor's place in the graph, or None if it needs no gradient."""
+        if self._link:
+            self._link.refresh(self)
+        return self._node
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether this Tensor starts a graph, or is outside any."""
+        return (node := self.node) is None or node.op is None
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether `backward()` computes this Tensor's gradient. Set it to False to freeze a parameter."""
+        return self.node is not None
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if wanted and self.dtype.kind != "f":
+            raise TypeError(f"Only floats have gradients, and this holds {self.dtype}. Use dtype=float.")
+        if bool(wanted) != self.requires_grad:
+            HOOKS.get().write(setattr, self, "_node", Node(None, (), (), None) if wanted else None)
+            self._link, self.name = None, self._name  # a view becomes a Tensor in its own right
+
+    @property
+    def name(self) -> str | None:
+        """What pictures call this Tensor."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._name = name
+        if (node := self.node) is not None:
+            node.name = name
+
+
+def several_results(outs: tuple[Array, ...], node: Node | None) -> tuple[Tensor, ...]:
+    """A Tensor for each of an operation's results."""
+    results = tuple(map(Tensor._wrap, outs))
+    for i, result in enumerate(results):
+        if node is not None and result.dtype.kind == "f":
+            result._node = Node(pick, (node, None), (outs, i), outs[i])
+            result._node.holder, node.holder = weakref.ref(result), nobody
+    return results
+
+
+def unwrap(x: Any) -> Array:
+    """The numbers in `x`, to be read only."""
+    return x._read() if isinstance(x := as_array(x), Tensor) else x
+
+
+def constant(x: Any) -> Array:
+    """Like `unwrap`, where the user may not expect to lose a gradient: a hook gets the chance to object."""
+    if isinstance(x := as_array(x), Tensor) and x.node is not None and tracking():
+        HOOKS.get().drop(unwrap, x)
+    return unwrap(x)
+
+
+def _snapshot_borrowed(op: Op, inputs: tuple[Any, ...], values: list[Any]) -> None:
+    """Copy the arrays that no Tensor protects: their owner may refill them before the backward pass."""
+    is_users = OPS.get(op.name) is not op  # which may be handed arrays of any kind, at any depth
+    for i, x in enumerate(inputs):
+        if type(x) is np.ndarray:
+            values[i] = x.copy("K")
+        elif is_users and x is not None and not isinstance(x, (Operand, type)):
+            holds_arrays = isinstance(x, (list, tuple, dict, frozendict)) or hasattr(x, "__array__")
+            values[i] = copy.deepcopy(x) if holds_arrays else x
+
+
+def lend(holder: Tensor | Node, field: str) -> Array:
+    """A Tensor's "_array" or a node's "grad", as an ndarray that may be written to."""
+    content = getattr(holder, field)
+    if content is not None and type(content) is not Buffer:  # so far it has been shared with anyone
+        _keep_copy(holder, field, read(content))
+        content = getattr(holder, field)
+    return content.lend() if type(content) is Buffer else content
+
+
+def _keep_copy(holder: Tensor | Node, field: str, new: Array) -> None:
+    old = getattr(holder, field)
+    if new is None or isinstance(new, Operand):
+        setattr(holder, field, new)
+    elif not (type(old) is Buffer and old.is_lent() and old.lend() is new):  # as after `t.data -= step`
+        setattr(holder, field, Buffer(np.array(new, new.dtype.newbyteorder("="))))

@@ -1,0 +1,44 @@
+"""All that `nn`, `viz` and your own extensions may use beyond the public names. See docs/internals.md."""
+
+from .arrays import tree
+from .core.buffer import Store, read
+from .core.graph import Node, ancestors, backpropagate, clock, conform, pick
+from .core.hooks import HOOKS, PLAIN, Hooks, tracking, under
+from .core.op import NUMPY, OPS, Array, Operand, Rule
+from .core.tensor import constant, unwrap
+from .ops.activations import as_floats, finite_peak
+from .ops.elementwise import astype
+from .ops.indexing import join_key
+from .ops.operands import implements, refuse_text_columns
+from .transforms.masks import has_nan
+
+__all__ = [
+    "HOOKS",
+    "NUMPY",
+    "OPS",
+    "PLAIN",
+    "Array",
+    "Hooks",
+    "Node",
+    "Operand",
+    "Rule",
+    "Store",
+    "ancestors",
+    "as_floats",
+    "astype",
+    "backpropagate",
+    "clock",
+    "conform",
+    "constant",
+    "finite_peak",
+    "has_nan",
+    "implements",
+    "join_key",
+    "pick",
+    "read",
+    "refuse_text_columns",
+    "tracking",
+    "tree",
+    "under",
+    "unwrap",
+]

@@ -1,0 +1,218 @@
+"""One forward run of a function, and the backward walks over it. Every transform is built on this."""
+
+import copy
+from collections.abc import Callable, Sequence
+from operator import call
+from typing import Any
+
+import numpy as np
+
+from ..arrays import tree
+from ..arrays.labelled import with_labels_of
+from ..core.graph import Node, ancestors, backpropagate, clock
+from ..core.hooks import HOOKS, Function, tracking, under
+from ..core.op import Array, as_array
+from ..core.rules import identity
+from ..core.tensor import Tensor, several_results, unwrap
+from ..ops.elementwise import astype
+from .masks import selected_walk
+
+type Argnums = int | Sequence[int]
+
+
+class Pass:
+    """One forward run of `function`, from which any number of gradients can be pulled back."""
+
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any, argnums: Argnums, has_aux: bool):
+        single = type(argnums) is int
+        positions = _positions(argnums, len(args))
+        leaves, self.structure = tree.flatten(
+            args[positions[0]] if single else tuple([args[i] for i in positions])
+        )
+        others = [x for i, x in enumerate(args) if i not in positions] if len(args) > 1 else []
+        others = _tracked(tree.flatten([others, kwargs])[0]) if others or kwargs else []
+        start = next(clock)
+
+        def run() -> Any:
+            variables = list(map(_variable, leaves))
+            self.inputs: list[Any] = [(x._node, x._array.shape, x._array.dtype) for x in variables]
+            fresh, arguments = tree.unflatten(self.structure, variables), list(args)
+            for position, argument in zip(positions, (fresh,) if single else fresh):
+                arguments[position] = argument
+            result = function(*arguments, **kwargs)
+            self.output, aux = _with_aux(result) if has_aux else (result, None)
+            outputs, self.output_structure = tree.flatten(self.output)
+            self.outputs = list(map(_as_output, outputs))
+            return aux
+
+        aux = differentiating(run)
+        ends = [x.node if isinstance(x, Tensor) else None for x in self.outputs]
+        self.roots = [node if node and node.order > start else None for node in ends]  # None for a constant
+        self.nodes = ancestors(*filter(None, self.roots), since=start)
+        self.wanted = {node for node, _, _ in self.inputs if node}
+
+        # What the function took from a graph outside, whose own gradient must not be lost.
+        used = self.nodes
+        if has_aux:
+            ends += _tracked(tree.flatten(aux)[0])
+            used = ancestors(*[node for node in ends if node and node.order > start], since=start)
+        outer = {x for node in used if node not in self.wanted for x in node.inputs if x and x.order < start}
+        outer.update(node for node in ends if node and node.order < start)
+        if outer:
+            _check_not_bypassed(outer.intersection(_tracked(leaves)).difference(others))
+        self.gives_tensors = bool(others) or any(isinstance(leaf, Tensor) for leaf in leaves)
+        self.is_nested = self.gives_tensors or bool(outer)  # somebody may differentiate the result in turn
+        self.builds_graph = self.is_nested and tracking()
+        self.aux = None
+        if has_aux:
+            self.aux = tree.map_leaves(lambda x: self.export(x) if isinstance(x, Tensor) else x, aux)
+
+    def pull(self, cotangents: Sequence[Array], selects: bool = False) -> list[Array]:
+        """The gradient of each input, given that of each output (None for no gradient).
+
+        With `selects`, the zeros of the cotangents stand for entries that are left out.
+        """
+        seeds: dict[Node, Array] = {}
+        for root, seed in zip(self.roots, cotangents):
+            if root is not None and seed is not None:
+                seeds[root] = seeds[root] + seed if root in seeds else seed
+        walk = selected_walk if selects else backpropagate
+        lift = (_lift if self.is_nested else _as_constant) if self.builds_graph else None
+        found = walk(self.nodes, seeds, self.wanted, lift)
+        return [
+            found[node] if node in found else np.zeros(shape, dtype) for node, shape, dtype in self.inputs
+        ]
+
+    def export(self, x: Array, dtype: Any = None) -> Array:
+        """A result as the caller should get it: arrays in give fresh arrays out."""
+        if self.builds_graph and isinstance(x, Tensor):
+            return x.copy() if dtype in (None, x.dtype) else astype(x, dtype)
+        x = np.array(x, dtype) if type(x) is np.ndarray else astype(unwrap(x), dtype or x.dtype)
+        return Tensor(x) if self.gives_tensors or self.builds_graph else x if x.ndim else x[()]
+
+    def as_of_now(self, seeds: list[Array]) -> Pass:
+        """This run for a later pull, which may be differentiated even if the run itself was not."""
+        now = copy.copy(self)
+        now.gives_tensors = self.gives_tensors or any(isinstance(seed, Tensor) for seed in seeds)
+        now.builds_graph = (self.is_nested or now.gives_tensors) and tracking()
+        return now
+
+    def admit(self, seeds: list[Array]) -> list[Array]:
+        return seeds if self.builds_graph else list(map(unwrap, seeds))
+
+    def transposed(self) -> Pass:
+        """A run whose `pull` pushes changes of the inputs forward to the outputs.
+
+        Pulling back is linear in the gradient that arrives, so its own gradient is forward mode.
+        """
+        zeros = [np.zeros(x.shape, x.dtype) for x in self.outputs]
+        forward = Pass(lambda seeds: self.as_of_now(seeds).pull(seeds), [zeros], {}, 0, False)
+        forward.builds_graph = self.builds_graph
+        forward.prune()
+        return forward
+
+    def prune(self) -> None:
+        """Leave out the nodes that do not depend on the inputs, which pays if there are many pulls."""
+        needed: set[Node | None] = set(self.wanted)
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.inputs):
+                needed.add(node)
+        self.nodes = [node for node in self.nodes if node in needed]
+
+
+def differentiating(run: Callable[[], Any]) -> Any:
+    """Call `run` with tracking on, and see to it that no gradient of what it computes is dropped unawares."""
+    start = next(clock)
+    refusals: list[Any] = []
+
+    def drop(proceed: Function, tensor: Tensor) -> None:
+        if tensor.node is None or tensor.node.order < start or refusals[:1] == [None]:
+            return proceed(tensor)  # type: ignore[no-any-return]
+        try:
+            proceed(tensor)
+            raise TypeError(
+                "Copying these numbers into another Tensor, as `.data = ` and load_state_dict do, would drop "
+                "their gradient. Compute with the argument itself, or call .detach() to drop it on purpose."
+            )
+        except TypeError as error:
+            refusals.append(error)
+            raise
+
+    try:
+        result = under(HOOKS.get().adding(tracks=None, drop=drop), run)
+        if refusals:  # a library may catch it and go on with a constant
+            refusals[0].add_note(
+                "The function caught this error and went on, so its gradient would be wrong."
+            )
+            raise refusals[0]
+        return result
+    except ValueError as error:  # NumPy hides our advice behind "setting an array element with a sequence"
+        if isinstance(error.__cause__, TypeError) and str(error).startswith("setting an array element"):
+            raise error.__cause__.with_traceback(error.__traceback__) from None
+        raise
+    finally:
+        refusals[:] = [None]  # the end: a thread or a task that has inherited the hook may outlive the call
+
+
+def _tracked(leaves: list[Any]) -> list[Node]:
+    return [node for x in leaves if isinstance(x, Tensor) and (node := x.node)]
+
+
+def _check_not_bypassed(passed_and_read: set[Node]) -> None:
+    if any(node.op is None for node in passed_and_read):
+        raise TypeError(
+            "The function reads a parameter directly that is also the argument to differentiate, so that use "
+            "would be missing from the gradient. Compute with the argument; or call loss.backward() and read "
+            "`.grad`; or, to hold that use constant, pass `p.copy()`."
+        )
+
+
+def _positions(argnums: Argnums, count: int) -> list[int]:
+    if type(argnums) is int and 0 <= argnums < count:
+        return [argnums]
+    numbers = [argnums] if isinstance(argnums, int) else list(argnums)
+    if not all(-count <= number < count for number in numbers):
+        raise TypeError(
+            f"argnums={argnums} needs more than the {count} positional arguments given. "
+            "Pass the arguments to differentiate by position, not by keyword."
+        )
+    positions = [number % count for number in numbers]
+    if len(set(positions)) != len(positions):
+        raise ValueError(f"argnums={argnums} names one argument twice. List each once.")
+    return positions
+
+
+def _with_aux(result: Any) -> Any:
+    if not isinstance(result, (tuple, list)) or len(result) != 2:
+        raise TypeError("With has_aux=True the function must return a pair: (result, anything else).")
+    return result
+
+
+def _as_output(output: Any) -> Array:
+    if output is None:
+        raise TypeError("The function returned None, so there is nothing to differentiate.")
+    return as_array(output)  # this stacks an object array or a Series of Tensors
+
+
+def _variable(leaf: Any) -> Tensor:
+    """A fresh node for each input, so that nested derivatives of the same Tensor are not confused."""
+    if isinstance(leaf, Tensor) and leaf.requires_grad:
+        return identity(leaf)  # type: ignore[no-any-return]
+    if type(leaf) is np.ndarray and leaf.dtype.char in "fd" and HOOKS.get().write is call:
+        data = leaf.astype(leaf.dtype.char)
+    else:
+        data = Tensor(leaf, requires_grad=True)._array
+        if not isinstance(leaf, (Tensor, np.ndarray)) and not data.ndim:
+            data = data[()]  # a number stays a scalar, for speed and for `x += 1`
+    variable = Tensor._wrap(data, Node(identity, (None,), (data,), data))  # a leaf could not be written to
+    return variable if type(leaf) is np.ndarray else with_labels_of(leaf, variable)
+
+
+def _lift(value: Array, node: Node | None) -> Array:
+    if node is None:
+        return value
+    return several_results(value, node) if type(value) is tuple else Tensor._wrap(value, node)
+
+
+def _as_constant(value: Array, node: Node | None) -> Array:
+    return value

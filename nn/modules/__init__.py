@@ -1,0 +1,1 @@
+"""Module, and the numbers that it holds."""

@@ -1,0 +1,64 @@
+"""Running a function of batches: compiled where that pays and is possible, and eagerly otherwise."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from autograd_lite import jit
+from autograd_lite.extend import Array
+
+from ..modules.module import Module
+from .python_state import python_state
+
+# Rough costs in microseconds. A clock would be more exact, but a seeded run must choose alike every time.
+_COMPILING = 80_000
+_SAVED_PER_CALL, _SAVED_PER_TENSOR, _SAVED_PER_NUMBER = 100, 50, 0.004
+_MOST_SHAPES = 6
+
+
+class Runner:
+    """Calls `function(X, ...)`. `expected` says how many calls to expect for each number of rows."""
+
+    def __init__(
+        self, function: Callable[..., Any], model: Module, expected: Mapping[int, int], compile: bool = True
+    ) -> None:
+        self.function, self.compiled, self.expected = function, jit(function), expected
+        self.may_compile = compile
+        self.refusal: str | None = None  # why jit could not record the function
+        self._calls: Counter[tuple[int, ...]] = Counter()
+        self._recordings: Counter[tuple[int, ...]] = Counter()
+        self._ready: set[tuple[int, ...]] = set()
+        sizes = [p.size for p in model.parameters()]
+        self._saved = _SAVED_PER_CALL + _SAVED_PER_TENSOR * len(sizes) + _SAVED_PER_NUMBER * sum(sizes)
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether batches of some shape run compiled."""
+        return self.may_compile and bool(self._recordings)
+
+    def __call__(self, X: Array, *rest: Any) -> Any:
+        undo = []
+        if X.shape not in self._ready:
+            if not (self.may_compile and self._pays(X)):
+                return self.function(X, *rest)
+            undo = python_state(self.function)
+            self._recordings[X.shape] += 1
+            if self._recordings[X.shape] == 2:  # jit records the first two calls
+                self._ready.add(X.shape)
+        try:
+            return self.compiled(X, *rest)
+        except (TypeError, ValueError) as error:  # a JitError, which NumPy may have reworded
+            refusal = str(error)
+        # The failed call changed no Tensor. If the fault lies in the data, the eager call raises it.
+        for restore, state in undo:
+            restore(state)
+        result = self.function(X, *rest)
+        self.may_compile, self.refusal = False, refusal
+        self._ready.clear()
+        return result
+
+    def _pays(self, X: Array) -> bool:
+        self._calls[X.shape] += 1
+        calls = max(self._calls[X.shape], self.expected.get(len(X), 0))
+        has_room = X.shape in self._recordings or len(self._recordings) < _MOST_SHAPES
+        return bool(has_room and calls * (self._saved + _SAVED_PER_NUMBER * X.size) > _COMPILING)
