@@ -42,11 +42,14 @@ def fit_in_place(result: Array, target: Array) -> Array:
     return result if result.dtype == target.dtype else cast(result, target.dtype)
 
 
+_POSITIONS = frozenset((int, type(indexing.ARRAY)))
+
+
 def gives_view(x: Operand, pattern: indexing.Pattern, *arrays: Array) -> bool:
     """Whether NumPy answers this index with a view: it holds no array, and leaves more than a scalar."""
     if arrays and not all(isinstance(i, Operand) and i._is_scalar() and i.dtype != bool for i in arrays):
         return False
-    return len(pattern) != len(x.shape) or not all(type(i) is int or i is indexing.ARRAY for i in pattern)
+    return not _POSITIONS.issuperset(map(type, pattern)) or len(pattern) != len(x.shape)
 
 
 @extends(Operand)

@@ -79,9 +79,11 @@ def is_record(item: Any) -> bool:
 
 def members(item: Any) -> Members:
     """Each member of a container, with its key, position or attribute name. Anything else has none."""
+    if type(item) in (list, tuple):
+        return enumerate(item)
     if isinstance(item, _ONLY_DATA):
         return ()
-    if isinstance(item, (list, tuple, Sequence, ValuesView)):
+    if isinstance(item, (Sequence, ValuesView)):
         return enumerate(item)  # a named tuple too, as checkpoints number its members
     if isinstance(item, Mapping):
         return item.items()
@@ -113,6 +115,7 @@ def walk(
             continue
         seen[id(item)] = item
         yield path, item
-        above = (*above, id(item))
-        found = [((*path, key), x, above) for key, x in inside(item) if type(x) not in ATOMS]
-        queue.extend(found) if wide else queue.extendleft(reversed(found))
+        if inner := inside(item):
+            above = (*above, id(item)) if every_path else ()
+            found = [((*path, key), x, above) for key, x in inner if type(x) not in ATOMS]
+            queue.extend(found) if wide else queue.extendleft(found[::-1])

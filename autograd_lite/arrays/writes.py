@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -27,24 +28,25 @@ class TensorLink(Link):
     __slots__ = ("hooks", "is_tracked", "root_array", "root_node")
 
     def __init__(self, parent: Tensor, op: Callable[..., Array], settings: tuple[Any, ...], writeable: bool):
-        super().__init__(parent, op, settings, writeable)
+        Link.__init__(self, parent, op, settings, writeable)
         # A view is brought up to date as it was made, whether or not `no_grad` or `jit` has begun since.
-        self.hooks = HOOKS.get()
-        self.is_tracked: bool = tracking() and (parent._link is None or parent._link.is_tracked)
-        self.root_array = self.root_node = _NOT_SEEN
+        self.hooks = hooks = HOOKS.get()
+        is_tracking = hooks.tracks is None or hooks.tracks()
+        self.is_tracked: bool = is_tracking and (parent._link is None or parent._link.is_tracked)
+        self.root_array, self.root_node = hooks.read(getattr, self.root, "_array"), self.root._node
 
     def content(self) -> Array:
         return self.hooks.read(getattr, self.root, "_array")
 
     def refresh(self, view: Tensor) -> None:
-        content, node = self.content(), self.root._node
+        content, node = self.hooks.read(getattr, self.root, "_array"), self.root._node
         if content is self.root_array and node is self.root_node and type(content) is not Buffer:
             return
         is_new = node is not self.root_node  # or else only the numbers have changed
         hooks = self.hooks.adding(tracks=None if self.is_tracked and is_new else _never)
         fresh = under(hooks, self._take, content, view.size, is_new and self.is_tracked and node is not None)
         if is_new:
-            _move_in(view, fresh._node, setattr)
+            _move_in(view, fresh._node, call)
         view._array, self.root_array, self.root_node = fresh._array, content, node
 
     def _take(self, content: Array, size: int, needs_node: bool) -> Tensor:
@@ -74,7 +76,7 @@ def _never() -> bool:
 
 def _move_in(tensor: Tensor, node: Any, write: Callable[..., None]) -> None:
     old = tensor._node
-    write(tensor, "_node", node)
+    write(setattr, tensor, "_node", node)
     if old is not None and old.holder is not None and old.holder() is tensor:
         old.holder = nobody
     if node is not None:
@@ -96,24 +98,24 @@ class Writes(Tensor):
         return content._layout(order) if isinstance(content, Operand) else np.asarray(content)
 
     def _view(self, op: Callable[..., Array], settings: tuple[Any, ...], writeable: bool = True) -> Any:
-        if self._is_scalar():
+        if type(self._array) is not np.ndarray and self._is_scalar():
             return op(self, *settings)
         link = TensorLink(self, op, settings, writeable)
-        content = link.content()
-        if isinstance(content, Store) and content.size > LARGE:  # wait until it is used, perhaps only in part
+        if isinstance(link.root_array, Store) and link.root_array.size > LARGE:
+            # Wait until it is used, which may be only in part.
             view = Tensor._wrap(broadcast(self.dtype.type(0), link.layout(link.root._layout()).shape))
-        else:
-            view = op(self, *settings)
-            view = Tensor._wrap(view._read(), view.node) if view is self or view._link else view
-            link.root_array, link.root_node = content, link.root._node
+            link.root_array = link.root_node = _NOT_SEEN
+        elif (view := op(self, *settings)) is self or view._link:
+            view = Tensor._wrap(view._read(), view.node)
         view._link = link
         return view
 
     def __getitem__(self, key: Any) -> Any:
-        is_copy = self._link and self._link.is_tracked and not gives_view(self, *split_key(key))
-        if is_copy and (in_root := _shortcut(self, key)):
+        if gives_view(self, *(settings := split_key(key))):
+            return self._view(index, settings)
+        if self._link and self._link.is_tracked and (in_root := _shortcut(self, key)):
             return index(self._link.root, *in_root)
-        return Operand.__getitem__(self, key)
+        return index(self, *settings)
 
     def __setitem__(self, key: Any, new: Any) -> None:
         new = as_operand(new)
@@ -122,7 +124,7 @@ class Writes(Tensor):
                 f"Storing into a Tensor of {self.dtype} would round the number and drop its gradient. "
                 "Create the Tensor with dtype=float."
             )
-        if _is_there_already(new, self, key):
+        if isinstance(new, Tensor) and new._link and _is_there_already(new._link, self, key):
             return
         if self._link and self._link.writeable and (in_root := _shortcut(self, key)):
             self._link.root._change(lambda whole: assign(whole, new, *in_root))
@@ -148,15 +150,17 @@ class Writes(Tensor):
         if self._link:
             self._read()  # so that hooks know of the view
             return self._link.root._change(lambda whole: self._link.write_back(whole, change))  # type: ignore[no-any-return]
-        new, hooks = _laid_like(change(self), self), HOOKS.get()
+        new, hooks = change(self), HOOKS.get()
+        if len(shape := new._array.shape) > 1 and type(new._array) is not Draft:
+            new = _laid_like(new, self)
         if new._node is not None and new._node is not self._node:  # under `no_grad` only the numbers change
             if self._node is not None and self._node.op is None:
                 raise RuntimeError(
                     "Changing a leaf in place would cut it off from its gradient. To update it, write to "
                     "`.data` or use `with al.no_grad():`. To compute with it, write `t = t + v` or copy it."
                 )
-            _move_in(self, new._node, lambda *change: hooks.write(setattr, *change))
-        hooks.write(overwrite, self, "_array", new._array if new.ndim else cast(new._array, new.dtype))
+            _move_in(self, new._node, hooks.write)
+        hooks.write(overwrite, self, "_array", new._array if shape else cast(new._array, new.dtype))
 
 
 def overwrite(tensor: Tensor, field: str, new: Array) -> None:
@@ -179,10 +183,9 @@ def _shortcut(view: Tensor, key: Any) -> tuple[Any, ...] | None:
     )
 
 
-def _is_there_already(part: Array, whole: Tensor, key: Any) -> bool:
+def _is_there_already(link: TensorLink, whole: Tensor, key: Any) -> bool:
     """Python runs `t[i] += v` as `part = t[i]; part += v; t[i] = part`, and the last step changes nothing."""
-    link = part._link if isinstance(part, Tensor) else None
-    if link is None or link.op is not index or len(link.settings) > 1 or link.is_tracked is not tracking():
+    if link.op is not index or len(link.settings) > 1 or link.is_tracked is not tracking():
         return False
     is_parent = link.earlier is whole._link and (link.earlier is not None or link.root is whole)
     return bool(is_parent and link.writeable and link.settings[0] == split_key(key)[0])
@@ -190,8 +193,6 @@ def _is_there_already(part: Array, whole: Tensor, key: Any) -> bool:
 
 def _laid_like(new: Tensor, old: Tensor) -> Tensor:
     """A write moves nothing in memory, and the layout decides which later reshapes are views."""
-    if new.ndim < 2 or type(new._array) is Draft:
-        return new
     before, after = old._layout(), new._layout()
     if before.flags.c_contiguous and after.flags.c_contiguous:
         return new

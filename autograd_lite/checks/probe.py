@@ -12,7 +12,7 @@ from ..core.op import Array, as_array
 from ..core.rules import identity
 from ..core.tensor import Tensor, unwrap
 from ..transforms.masks import selected_walk
-from ..transforms.passes import differentiating
+from ..transforms.refusals import differentiating
 
 
 class Probe:

@@ -80,12 +80,12 @@ def _writable(place: Place, holder: Any, changes: list[Any], shared: list[Array]
         if place.suits(old.memory) and place.in_place and is_lent:
             shared.append(old.lend())
             return shared[-1]
-        if place.suits(old.memory) and not is_lent and (place.is_read or not old.readers):
-            old.spare = window = old.lend()
+        if place.suits(old.memory) and not is_lent:
+            old.to_write = window = old.lend()
             return window
     shape, dtype = place.shape, place.dtype
     new = Buffer(np.array(read(old), dtype, order="C") if place.is_read else np.empty(shape, dtype))
-    new.spare = window = new.lend()
+    new.to_write = window = new.lend()
     if is_lent and place.in_place:
         shared.append(old.lend())
         changes.append((setitem, shared[-1], ..., window))

@@ -169,7 +169,7 @@ class _Layout:
         written = None if new is cell.before else new
         self.contents.append(source)
         if written is not None:
-            self.quick_sources[slot], source = f"{source}.spare", "None"
+            self.quick_sources[slot], source = f"{source}.to_write", "None"
         elif getattr(cell.holder, "_link", None):
             source = f"{holder}._read()"
         elif var.kind is not np.ndarray:  # such as a Value's number

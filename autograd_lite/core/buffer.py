@@ -37,38 +37,40 @@ class Buffer(Store):
     Any NumPy view of a window keeps that window alive. So once it is gone, nobody is looking.
     """
 
-    __slots__ = ("memory", "shape", "dtype", "readers", "writers", "spare", "lock")
+    __slots__ = ("memory", "shape", "dtype", "readers", "writers", "to_read", "to_write", "lock")
 
     def __init__(self, memory: Array) -> None:
         self.memory, self.shape, self.dtype = memory, memory.shape, memory.dtype
         self.readers: list[weakref.ref[Array]] = []
         self.writers: list[weakref.ref[Array]] = []
-        self.spare: Array = None  # a window that a frequent writer has left here, until anyone else comes
+        self.to_read: Array = None  # a window that is kept for the next reader, until a writer comes
+        self.to_write: Array = None  # and one that a frequent writer may leave, until anyone else comes
         self.lock = threading.Lock()
 
     def read(self, op: Op | None = None) -> Array:
-        with self.lock:
-            self.spare = None
-            if self.writers:
-                return self.memory.copy("K")
-            return _window(memoryview(self.memory).toreadonly(), self.readers)
+        if (window := self.to_read) is None:
+            with self.lock:
+                if self.is_lent():
+                    return self.memory.copy("K")
+                self.to_read = window = _window(memoryview(self.memory).toreadonly(), self.readers)
+        return window
 
     def lend(self) -> Array:
         """The numbers, to be written to. If a graph still reads them, it keeps the old memory."""
         with self.lock:
-            self.spare = None
+            self.to_read = self.to_write = None
             if self.readers:
                 self.memory, self.readers = self.memory.copy("K"), []
             return _window(memoryview(self.memory), self.writers)
 
     def is_lent(self) -> bool:
         """Whether somebody holds the numbers, and may write to them."""
-        self.spare = None
+        self.to_write = None
         return bool(self.writers)
 
 
 def _window(memory: memoryview, watched: list[weakref.ref[Array]]) -> Array:
-    for reference in watched[:1]:
+    for reference in watched:
         if (window := reference()) is not None:
             return window
     window = np.asarray(memory)

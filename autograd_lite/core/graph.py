@@ -10,7 +10,7 @@ import numpy as np
 
 from .buffer import Store, read
 from .hooks import HOOKS, Function
-from .op import Array, Op, Operand, Shape
+from .op import PLAIN_TYPES, Array, Op, Operand, Shape
 from .rules import cast, reshape, total
 
 type Gradients = dict[Node, Array]
@@ -66,7 +66,7 @@ def pull(node: Any, g: Array, out: Array, values: Sequence[Any], wanted: Sequenc
     """One step of the chain rule: given `g` at a node, the gradient of each wanted input."""
     if node.op.joint_rule:
         return node.op.joint_rule(g, out, *values)  # type: ignore[no-any-return]
-    return [node.op.rules[i](g, out, *values) if want else None for i, want in enumerate(wanted)]
+    return [rule(g, out, *values) if want else None for rule, want in zip(node.op.rules, wanted)]
 
 
 @np.errstate(all="ignore")
@@ -78,39 +78,43 @@ def walk(
     is_plain = hook is call and step is pull and lift is None
     totals: dict[Any, Array] = dict.fromkeys(nodes)
     totals.update(seeds)
-    found = {}
+    found, scalar = {}, np.float64
     for node in nodes:
-        g, op, out, values = totals.pop(node), node.op, node.out, node.values
-        if g is None:
+        if (g := totals.pop(node)) is None:
             continue
-        if isinstance(g, Store):
+        op, out, values = node.op, node.out, node.values
+        if type(g) not in PLAIN_TYPES and isinstance(g, Store):
             g = g.read(None if node in wanted else op)
         if node in wanted:
             found[node] = g
         if op is None:
             continue
         if lift:
-            out, values = lift(out, node), tuple(map(lift, values, node.inputs, strict=True))
+            out, values = lift(out, node), tuple(map(lift, values, node.inputs, strict=False))
         gradients = None  # the commonest case calls each rule below, which spares it a list
         if not is_plain or op.joint_rule:
             gradients = hook(step, node, g, out, values, [parent in totals for parent in node.inputs])
-        for i, parent in enumerate(node.inputs):
+        i = -1
+        for parent in node.inputs:
+            i += 1  # noqa: SIM113 (enumerate would add a tenth to a walk over Values)
             if parent in totals:
                 gradient = op.rules[i](g, out, *values) if gradients is None else gradients[i]  # type: ignore[misc]
-                if not type(gradient) is type(values[i]) is np.float64:
-                    gradient = conform(gradient, values[i], op)
-                totals[parent] = gradient if totals[parent] is None else totals[parent] + gradient
+                kind, x = type(gradient), values[i]
+                is_alike = kind is type(x) and (kind is scalar or gradient.dtype is x.dtype)
+                if not is_alike or (kind is not scalar and gradient.shape != x.shape):
+                    gradient = conform(gradient, x, op)
+                totals[parent] = gradient if (earlier := totals[parent]) is None else earlier + gradient
     return found
 
 
 def conform(gradient: Array, value: Array, op: Op) -> Array:
     """Give a gradient the shape and dtype of its input: what was broadcast forward is summed backward."""
-    if not isinstance(gradient, (np.ndarray, np.generic, Operand)):
+    if type(gradient) is not np.ndarray:
+        if type(gradient) is Several:
+            return gradient
         if gradient is None:
             raise TypeError(f"The rule of {op.name} returned None. Return the gradient of its input.")
-        gradient = np.asarray(gradient)
-    if type(gradient) is Several:
-        return gradient
+        gradient = gradient if isinstance(gradient, (Operand, np.generic)) else np.asarray(gradient)
     if gradient.shape != value.shape:
         if (axes := _stretched_axes(gradient.shape, value.shape)) is None:
             raise ValueError(

@@ -10,7 +10,7 @@ from typing import Any
 type Function = Callable[..., Any]
 
 
-@dataclass
+@dataclass(slots=True)
 class Hooks:
     """Each hook is called as `hook(proceed, *arguments)`, where `proceed(*arguments)` is the usual step."""
 
@@ -26,10 +26,13 @@ class Hooks:
 
     def adding(self, **hooks: Any) -> Hooks:
         """These hooks with others in front of them. `tracks` is replaced."""
-        fields = vars(self).copy()
+        new = Hooks(
+            self.apply, self.walk, self.pull, self.read, self.lend, self.write, self.drop, self.tracks
+        )
         for name, hook in hooks.items():
-            fields[name] = hook if name == "tracks" or fields[name] is call else _chain(hook, fields[name])
-        return Hooks(**fields)
+            old = getattr(self, name)
+            setattr(new, name, hook if name == "tracks" or old is call else _chain(hook, old))
+        return new
 
 
 def _chain(first: Function, second: Function) -> Function:

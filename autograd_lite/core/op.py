@@ -19,6 +19,7 @@ type Family = Literal[
     "mixes",  # in any other way: x @ y
 ]
 
+PLAIN_TYPES = frozenset((np.ndarray, np.float64, np.float32))  # the commonest, which need no unwrapping
 OPS: dict[str, Op] = {}  # every built-in operation, by name
 NUMPY: dict[Any, Callable[..., Any]] = {}  # a NumPy function -> what it does to an Operand
 # How other data comes in. Outside the core, these learn about lists of Tensors, pandas and bad input.

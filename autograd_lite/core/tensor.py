@@ -14,8 +14,10 @@ import numpy as np
 from .buffer import Buffer, Store, read
 from .graph import Node, ancestors, backpropagate, nobody, pick
 from .hooks import HOOKS, Hooks, tracking
-from .op import OPS, Array, Op, Operand, Shape, as_array
+from .op import OPS, PLAIN_TYPES, Array, Op, Operand, Shape, as_array
 from .rules import broadcast, cast
+
+_NUMBERS = frozenset((float, int, bool))
 
 
 class Tensor(Operand):
@@ -58,29 +60,30 @@ class Tensor(Operand):
                 return hooks.apply(partial(Tensor.apply, self, hooks=hooks), op, inputs)
         values: list[Any] = []
         parents: list[Node | None] = []
-        is_tracked = borrows = False
+        is_tracked = borrows = wraps = False
         for x in inputs:
             parent = None
             if isinstance(x, Tensor):
                 tensor, x = x, x._array
-                if tensor._link or isinstance(x, Store) or hooks.read is not call:
+                if type(x) not in PLAIN_TYPES or tensor._link or hooks.read is not call:
                     x = tensor._read(op)
+                    wraps = wraps or type(x) not in PLAIN_TYPES
                 if tensor._node and (op.joint_rule or len(values) < len(op.rules) and op.rules[len(values)]):
                     parent, is_tracked = tensor._node, True
-            elif type(x) is not float:
-                borrows = True
+            elif type(x) not in _NUMBERS:
+                borrows, wraps = True, wraps or isinstance(x, Operand)
             values.append(x)
             parents.append(parent)
         is_tracked = is_tracked and (hooks.tracks is None or hooks.tracks())
-        if borrows and (is_tracked or OPS.get(op.name) is not op):
+        if borrows and (OPS.get(op.name) is not op or (is_tracked and np.ndarray in map(type, inputs))):
             _snapshot_borrowed(op, inputs, values)
-        out = op(*values)
+        out = op(*values) if wraps else op.forward(*values)  # the second is the same, and quicker
         if not op.rules and not op.joint_rule:
             return out
         return self._result(out, Node(op, tuple(parents), tuple(values), out) if is_tracked else None)
 
     def _result(self, out: Array, node: Any) -> Any:
-        if isinstance(out, tuple):
+        if type(out) not in PLAIN_TYPES and isinstance(out, tuple):
             return several_results(out, node)
         if node is not None and out.dtype.kind != "f":
             if out.dtype.kind not in "biu" or OPS.get(node.op.name) is not node.op:
@@ -89,7 +92,8 @@ class Tensor(Operand):
                     "and for complex numbers the real and imaginary parts."
                 )
             node = None
-        result = Tensor._wrap(out, node)
+        result = object.__new__(Tensor)
+        result._array, result._node, result._link, result._name = out, node, None, None
         if node is not None:
             node.holder = weakref.ref(result)
         return result
@@ -133,7 +137,7 @@ class Tensor(Operand):
         if self._link:
             self._link.refresh(self)
         array = HOOKS.get().read(getattr, self, "_array")
-        return array.read(op) if isinstance(array, Store) else array
+        return array if type(array) in PLAIN_TYPES else read(array, op)
 
     @property
     def data(self) -> Array:
@@ -245,7 +249,7 @@ def constant(x: Any) -> Array:
     """Like `unwrap`, where the user may not expect to lose a gradient: a hook gets the chance to object."""
     if isinstance(x := as_array(x), Tensor) and x.node is not None and tracking():
         HOOKS.get().drop(unwrap, x)
-    return unwrap(x)
+    return x._read() if isinstance(x, Tensor) else x
 
 
 def _snapshot_borrowed(op: Op, inputs: tuple[Any, ...], values: list[Any]) -> None:
@@ -263,9 +267,8 @@ def lend(holder: Tensor | Node, field: str) -> Array:
     """A Tensor's "_array" or a node's "grad", as an ndarray that may be written to."""
     content = getattr(holder, field)
     if content is not None and type(content) is not Buffer:  # so far it has been shared with anyone
-        _keep_copy(holder, field, read(content))
-        content = getattr(holder, field)
-    return content.lend() if type(content) is Buffer else content
+        setattr(holder, field, content := Buffer(np.array(read(content))))
+    return None if content is None else content.lend()
 
 
 def _keep_copy(holder: Tensor | Node, field: str, new: Array) -> None:

@@ -4,6 +4,7 @@ Touching a small part of a large array must not cost the whole array, forward or
 gives a Draft, and the gradient of such a read is a Patch. Any other operation turns them into plain arrays.
 """
 
+import copy
 import math
 import threading
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from .indexing import Pattern, add_at, assign, index, join_key, numbered, scatte
 from .shape import hollow
 
 LARGE = 256  # entries; up to here, a copy costs less than the bookkeeping
+_HUGE = 50_000  # from here on, it pays to add any part in place
 
 
 def is_small_part(part: int, whole: int) -> bool:
@@ -40,12 +42,9 @@ class Sparing(Store):
         first = inputs[0]
         if op is add:
             whole, patch = inputs[::-1] if type(first) is Patch else inputs
-            if type(patch) is Patch and (np.shape(whole), np.result_type(whole)) == (
-                patch.shape,
-                patch.dtype,
-            ):
-                return Draft.of(whole).changed(add_at, patch.key, patch.part)
-        others = tuple(map(read, inputs[1:]))
+            if type(patch) is Patch and patch.fits(whole):
+                return Draft.of(whole) + patch
+        others = [x.read() if isinstance(x, Store) else x for x in inputs[1:]]
         if op is index and type(first) is Draft and _is_small(first, key := join_key(others[0], others[1:])):
             return first.part(key)
         return op.forward(first if op is assign else read(first), *others)
@@ -66,7 +65,7 @@ class Draft(Sparing):
 
     @staticmethod
     def of(x: Array) -> Draft:
-        return x if type(x) is Draft else Draft(np.array(read(x)))
+        return x if type(x) is Draft else Draft(x.numbers() if type(x) is Patch else np.array(read(x)))
 
     def _restored(self) -> Array:
         if self.memory is None:
@@ -80,6 +79,11 @@ class Draft(Sparing):
             self.memory, self.undo = memory, None
         return self.memory
 
+    def __add__(self, other: Any) -> Array:
+        if type(other) is Patch and other.fits(self):
+            return self.changed(add_at, other.key, other.part)
+        return add(self, other)
+
     def numbers(self) -> Array:
         with self.lock:
             self.is_shared = True
@@ -88,16 +92,17 @@ class Draft(Sparing):
     def part(self, key: Pattern) -> Array:
         with self.lock:
             if self.memory is None and _is_same(key, self.undo[1]):  # the second rule of `assign` asks this
-                return self.undo[2].copy("K")
-            return self._restored()[key].copy("K")
+                return self.undo[2]
+            return _own(self._restored()[key])
 
     def changed(self, write: Callable[[Array, Pattern, Array], None], key: Pattern, part: Array) -> Draft:
         """The next version, after `write(memory, key, part)`."""
         with self.lock:
-            newer = Draft(self._restored().copy("K") if self.is_shared else self._restored(), self)
+            memory = self._restored()
+            newer = Draft(memory.copy("K") if self.is_shared else memory, self)
             if not self.is_shared:  # before the write, so that this version survives an error or Ctrl-C
-                kept = tuple(x.copy() if type(x) is np.ndarray else x for x in key)
-                self.undo, self.memory = (newer, kept, self.memory[key].copy()), None
+                kept = copy.deepcopy(key) if np.ndarray in map(type, key) else key
+                self.undo, self.memory = (newer, kept, _own(memory[key])), None
             write(newer.memory, key, part)
             return newer
 
@@ -119,21 +124,34 @@ class Patch(Sparing):
     def __init__(self, part: Array, shape: Shape, key: Pattern) -> None:
         self.part, self.shape, self.dtype, self.key = part, shape, part.dtype, key
 
+    def fits(self, whole: Array) -> bool:
+        return bool(getattr(whole, "shape", ()) == self.shape and whole.dtype == self.dtype)
+
     def numbers(self) -> Array:
         add_at(total := np.zeros(self.shape, self.dtype), self.key, self.part)
         return total
 
 
+def _own(part: Array) -> Array:
+    return part.copy("K") if type(part) is np.ndarray else part
+
+
 def _is_same(key: Pattern, other: Pattern) -> bool:
-    return len(key) == len(other) and all(
-        np.array_equal(a, b) and a.dtype == b.dtype if type(a) is type(b) is np.ndarray else a is b
-        for a, b in zip(key, other)
+    return (
+        key is other
+        or len(key) == len(other)
+        and all(
+            np.array_equal(a, b) and a.dtype == b.dtype if type(a) is type(b) is np.ndarray else a is b
+            for a, b in zip(key, other)
+        )
     )
 
 
 def _is_small(x: Array, key: Pattern) -> bool:
-    size = math.prod(x.shape)
-    return size > LARGE and is_small_part(hollow(x.shape)[key].size, size)
+    if (size := math.prod(x.shape)) <= LARGE:
+        return False
+    is_one_entry = len(key) == len(x.shape) and set(map(type, key)) == {int}
+    return is_one_entry or is_small_part(hollow(x.shape)[key].size, size)
 
 
 def _assign(x: Array, new: Array, pattern: Pattern, *arrays: Array) -> Array:
@@ -143,9 +161,11 @@ def _assign(x: Array, new: Array, pattern: Pattern, *arrays: Array) -> Array:
 
 
 def _scatter(part: Array, shape: Shape, pattern: Pattern, *arrays: Array) -> Array:
-    patch = Patch(part, shape, join_key(pattern, arrays))
-    return patch if is_small_part(part.size, math.prod(shape)) else patch.numbers()
+    if (size := math.prod(shape)) > LARGE and (size > _HUGE or is_small_part(part.size, size)):
+        return Patch(part, shape, join_key(pattern, arrays))
+    return _scatter_plainly(part, shape, pattern, *arrays)
 
 
-_assign_plainly, assign.forward, scatter.forward = assign.forward, _assign, _scatter
+_assign_plainly, assign.forward = assign.forward, _assign
+_scatter_plainly, scatter.forward = scatter.forward, _scatter
 _TAKE_STORES = frozenset((index, scatter, assign, add))

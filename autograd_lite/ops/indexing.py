@@ -6,6 +6,7 @@ fill its gaps, so that those arrays are inputs like any other.
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,14 @@ from .elementwise import keep
 from .operands import as_operand
 
 ARRAY = "array"
+_PLAIN_ENDS = frozenset((int, type(None)))
 type Pattern = tuple[Any, ...]
 
 
 def split_key(key: Any) -> tuple[Any, ...]:
     """`key` as `(pattern, *arrays)`."""
+    if type(key) is int:
+        return ((key,),)
     pattern: list[Any] = []
     arrays = []
     for part in key if type(key) is tuple else (key,):
@@ -28,7 +32,10 @@ def split_key(key: Any) -> tuple[Any, ...]:
             pattern.append(part)
         elif type(part) is slice:
             ends = (part.start, part.stop, part.step)
-            pattern.append(slice(*[end if end is None else operator.index(end) for end in ends]))
+            is_plain = _PLAIN_ENDS.issuperset(map(type, ends))
+            pattern.append(
+                part if is_plain else slice(*[x if x is None else operator.index(x) for x in ends])
+            )
         elif not isinstance(part, Operand) and isinstance(part, np.integer):
             pattern.append(int(part))
         else:
@@ -37,7 +44,7 @@ def split_key(key: Any) -> tuple[Any, ...]:
     return (tuple(pattern), *arrays)
 
 
-def join_key(pattern: Pattern, arrays: tuple[Array, ...]) -> Pattern:
+def join_key(pattern: Pattern, arrays: Sequence[Array]) -> Pattern:
     if not arrays:
         return pattern
     remaining = iter(arrays)
@@ -46,7 +53,7 @@ def join_key(pattern: Pattern, arrays: tuple[Array, ...]) -> Pattern:
 
 def add_at(total: Array, key: Pattern, part: Array) -> None:
     """`total[key] += part`, where an index that repeats adds up."""
-    if all(x.dtype == bool for x in key if isinstance(x, (np.ndarray, np.generic))):
+    if np.ndarray not in map(type, key) or all(x.dtype == bool for x in key if type(x) is np.ndarray):
         total[key] += part
     elif total.ndim * part.ndim > 1 and total.size < 8 * part.size and total.flags.c_contiguous:
         places = numbered(total.shape)[key]  # np.add.at is many times faster along a single axis
@@ -60,7 +67,11 @@ def numbered(shape: Shape) -> Array:
 
 
 def _scatter(part: Array, shape: Shape, pattern: Pattern, *arrays: Array) -> Array:
-    add_at(total := np.zeros(shape, part.dtype), join_key(pattern, arrays), part)
+    total = np.zeros(shape, part.dtype)
+    if arrays:
+        add_at(total, join_key(pattern, arrays), part)
+    else:
+        total[pattern] = part
     return total
 
 
@@ -72,7 +83,9 @@ def _assign(x: Array, new: Array, pattern: Pattern, *arrays: Array) -> Array:
 
 def _assigned(g: Array, out: Array, x: Array, new: Array, pattern: Pattern, *arrays: Array) -> Array:
     part = index(g, pattern, *arrays)
-    if any(array.dtype != bool and array.size > 1 for array in arrays):  # only an entry's last write counts
+    if arrays and any(
+        array.dtype != bool and array.size > 1 for array in arrays
+    ):  # only an entry's last write counts
         writes = numbered(part.shape)
         if any(isinstance(array, Operand) for array in arrays):
             survivors = assign(np.zeros(x.shape, int), writes, pattern, *arrays)
@@ -85,7 +98,7 @@ def _assigned(g: Array, out: Array, x: Array, new: Array, pattern: Pattern, *arr
 
 index: Op = define(
     "index",
-    lambda x, pattern, *arrays: x[join_key(pattern, arrays)],
+    lambda x, pattern, *arrays: x[join_key(pattern, arrays) if arrays else pattern],
     lambda g, out, x, *key: scatter(g, x.shape, *key),
     family="selects",
 )

@@ -64,6 +64,8 @@ def refuse_text_columns(table: Any) -> None:
 
 
 def _as_array(x: Any) -> Array:
+    if type(x) is np.ndarray and x.dtype.kind in "biuf":
+        return x
     return x if isinstance(x := as_operand(x), Operand) else np.asarray(x)
 
 

@@ -6,7 +6,7 @@ the entries that `where` or an index selected travels back beside the gradient, 
 """
 
 from collections.abc import Callable, Container, Sequence
-from operator import attrgetter, call
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ def masked_walk(
     """Following selections is slow, and changes nothing unless 0 times infinity makes a NaN."""
     if is_plain(lift):
         found = proceed(nodes, seeds, wanted, lift)
-        selects = any(op and op.family == "selects" for op in set(map(attrgetter("op"), nodes)))
+        selects = [node for node in nodes if (op := node.op) and op.family == "selects"]
         if not selects or not any(map(has_nan, found.values())):
             return found
     return proceed(nodes, seeds, wanted, lift, Selection(nodes, dict.fromkeys(seeds)).pull)
@@ -68,9 +68,13 @@ class Selection:
                 if multiplies or not self.fragile.isdisjoint(node.inputs):
                     self.fragile.add(node)
 
-    def pull(self, node: Any, g: Array, out: Array, values: Sequence[Any], wanted: list[bool]) -> list[Array]:
+    def pull(self, node: Any, g: Array, out: Array, values: Sequence[Any], wanted: list[bool]) -> Any:
         """One step of the chain rule, which drops the entries that were not selected."""
         op, mask = node.op, self.masks.pop(node, None)
+        if mask is None and op.family != "selects":  # all of the result counts, so all of each input does
+            for parent in node.inputs:
+                self.masks[parent] = None
+            return pull(node, g, out, values, wanted)
         needed = [
             want and x in self.fragile and self.masks.get(x, False) is not None
             for x, want in zip(node.inputs, wanted)
@@ -80,7 +84,7 @@ class Selection:
             if needed[position]:
                 _select(self.masks, parent, reached[position], node.values[position])
         if mask is None or op.family in _MOVING or op in _LINEAR:
-            return list(pull(node, g, out, values, wanted))
+            return pull(node, g, out, values, wanted)
         # The rule of a product sums over rows, so afterwards it would be too late to mask.
         if op is solve:  # the columns of the result are those of the right-hand side
             out = _defused(out, node.out, reached[1])
@@ -113,6 +117,8 @@ def _in_shape(mask: Array, shape: Shape) -> Array:
     """An entry that was broadcast is selected if any copy of it is."""
     if mask.shape != shape:
         mask = broadcast(mask, np.broadcast_shapes(mask.shape, shape))
+    elif mask.dtype.kind == "b":
+        return mask
     return conform(mask, _Bools(shape), keep)
 
 

@@ -40,8 +40,9 @@ class Outside(NamedTuple):
         for block in self.blocks:
             if block.applies():
                 return False
-        if HOOKS.get().tracks is self and not any(block.lock.locked() for block in self.blocks):
-            hooks = HOOKS.get().adding(tracks=None)
+        hooks: Any = HOOKS.get()
+        if hooks.tracks is self and not [block for block in self.blocks if block.lock.locked()]:
+            hooks = hooks.adding(tracks=None)
             HOOKS.set(PLAIN if hooks == PLAIN else hooks)
         return True
 

@@ -10,12 +10,13 @@ import numpy as np
 from ..arrays import tree
 from ..arrays.labelled import with_labels_of
 from ..core.graph import Node, ancestors, backpropagate, clock
-from ..core.hooks import HOOKS, Function, tracking, under
+from ..core.hooks import HOOKS, tracking
 from ..core.op import Array, as_array
 from ..core.rules import identity
 from ..core.tensor import Tensor, several_results, unwrap
 from ..ops.elementwise import astype
 from .masks import selected_walk
+from .refusals import differentiating
 
 type Argnums = int | Sequence[int]
 
@@ -29,43 +30,46 @@ class Pass:
         leaves, self.structure = tree.flatten(
             args[positions[0]] if single else tuple([args[i] for i in positions])
         )
-        others = [x for i, x in enumerate(args) if i not in positions] if len(args) > 1 else []
-        others = _tracked(tree.flatten([others, kwargs])[0]) if others or kwargs else []
         start = next(clock)
-
-        def run() -> Any:
-            variables = list(map(_variable, leaves))
-            self.inputs: list[Any] = [(x._node, x._array.shape, x._array.dtype) for x in variables]
-            fresh, arguments = tree.unflatten(self.structure, variables), list(args)
-            for position, argument in zip(positions, (fresh,) if single else fresh):
-                arguments[position] = argument
-            result = function(*arguments, **kwargs)
-            self.output, aux = _with_aux(result) if has_aux else (result, None)
-            outputs, self.output_structure = tree.flatten(self.output)
-            self.outputs = list(map(_as_output, outputs))
-            return aux
-
-        aux = differentiating(run)
+        aux = differentiating(self._run, function, list(args), kwargs, leaves, positions, single, has_aux)
         ends = [x.node if isinstance(x, Tensor) else None for x in self.outputs]
         self.roots = [node if node and node.order > start else None for node in ends]  # None for a constant
-        self.nodes = ancestors(*filter(None, self.roots), since=start)
-        self.wanted = {node for node, _, _ in self.inputs if node}
+        self.nodes = used = ancestors(*filter(None, self.roots), since=start)
+        self.wanted = {node for node, _, _ in self.inputs}
+        if has_aux:
+            ends += _tracked(aux)
+            used = ancestors(*[node for node in ends if node and node.order > start], since=start)
 
         # What the function took from a graph outside, whose own gradient must not be lost.
-        used = self.nodes
-        if has_aux:
-            ends += _tracked(tree.flatten(aux)[0])
-            used = ancestors(*[node for node in ends if node and node.order > start], since=start)
-        outer = {x for node in used if node not in self.wanted for x in node.inputs if x and x.order < start}
-        outer.update(node for node in ends if node and node.order < start)
+        outer = {x for node in used for x in node.inputs if x and x.order < start and node not in self.wanted}
+        if ends != self.roots:
+            outer.update(node for node in ends if node and node.order < start)
+        others = []
+        if len(args) > 1 or kwargs:
+            others = _tracked([kwargs, *[x for i, x in enumerate(args) if i not in positions]])
         if outer:
             _check_not_bypassed(outer.intersection(_tracked(leaves)).difference(others))
-        self.gives_tensors = bool(others) or any(isinstance(leaf, Tensor) for leaf in leaves)
+        self.gives_tensors = bool(others or [leaf for leaf in leaves if isinstance(leaf, Tensor)])
         self.is_nested = self.gives_tensors or bool(outer)  # somebody may differentiate the result in turn
         self.builds_graph = self.is_nested and tracking()
-        self.aux = None
-        if has_aux:
-            self.aux = tree.map_leaves(lambda x: self.export(x) if isinstance(x, Tensor) else x, aux)
+        self.aux = tree.map_leaves(self._export_tensor, aux) if has_aux else None
+
+    def _run(
+        self, function: Any, args: Any, kwargs: Any, leaves: Any, positions: Any, single: bool, has_aux: bool
+    ) -> Any:
+        variables = list(map(_variable, leaves))
+        self.inputs: list[Any] = [(x._node, x._array.shape, x._array.dtype) for x in variables]
+        fresh = tree.unflatten(self.structure, variables)
+        for position, argument in zip(positions, (fresh,) if single else fresh):
+            args[position] = argument
+        result = function(*args, **kwargs)
+        self.output, aux = _with_aux(result) if has_aux else (result, None)
+        outputs, self.output_structure = tree.flatten(self.output)
+        self.outputs = list(map(_as_output, outputs))
+        return aux
+
+    def _export_tensor(self, x: Any) -> Any:
+        return self.export(x) if isinstance(x, Tensor) else x
 
     def pull(self, cotangents: Sequence[Array], selects: bool = False) -> list[Array]:
         """The gradient of each input, given that of each output (None for no gradient).
@@ -120,42 +124,8 @@ class Pass:
         self.nodes = [node for node in self.nodes if node in needed]
 
 
-def differentiating(run: Callable[[], Any]) -> Any:
-    """Call `run` with tracking on, and see to it that no gradient of what it computes is dropped unawares."""
-    start = next(clock)
-    refusals: list[Any] = []
-
-    def drop(proceed: Function, tensor: Tensor) -> None:
-        if tensor.node is None or tensor.node.order < start or refusals[:1] == [None]:
-            return proceed(tensor)  # type: ignore[no-any-return]
-        try:
-            proceed(tensor)
-            raise TypeError(
-                "Copying these numbers into another Tensor, as `.data = ` and load_state_dict do, would drop "
-                "their gradient. Compute with the argument itself, or call .detach() to drop it on purpose."
-            )
-        except TypeError as error:
-            refusals.append(error)
-            raise
-
-    try:
-        result = under(HOOKS.get().adding(tracks=None, drop=drop), run)
-        if refusals:  # a library may catch it and go on with a constant
-            refusals[0].add_note(
-                "The function caught this error and went on, so its gradient would be wrong."
-            )
-            raise refusals[0]
-        return result
-    except ValueError as error:  # NumPy hides our advice behind "setting an array element with a sequence"
-        if isinstance(error.__cause__, TypeError) and str(error).startswith("setting an array element"):
-            raise error.__cause__.with_traceback(error.__traceback__) from None
-        raise
-    finally:
-        refusals[:] = [None]  # the end: a thread or a task that has inherited the hook may outlive the call
-
-
-def _tracked(leaves: list[Any]) -> list[Node]:
-    return [node for x in leaves if isinstance(x, Tensor) and (node := x.node)]
+def _tracked(nested: Any) -> list[Node]:
+    return [node for x in tree.flatten(nested)[0] if isinstance(x, Tensor) and (node := x.node)]
 
 
 def _check_not_bypassed(passed_and_read: set[Node]) -> None:

@@ -137,18 +137,22 @@ def contents(
 ) -> list[tuple[str, Module | Tensor]]:
     """The modules and Tensors that can be reached from `root`, by the first path or by every one."""
     left_out = set(map(id, without))
-    found = tree.walk([("", root)], lambda x: () if id(x) in left_out else _inside(x), every_path=every_path)
-    reached = [(path, item) for path, item in found if id(item) not in left_out]
-    known = left_out.union(id(item) for _, item in reached)
-    for path, item in reached:
-        # A set may single out layers that are also kept elsewhere.
-        members = tree.walk(enumerate(item), _inside_any) if isinstance(item, Set) else ()
+    inside = (lambda x: () if id(x) in left_out else _inside(x)) if left_out else _inside
+    found, sets = [], []
+    for path, item in tree.walk([("", root)], inside, every_path=every_path):
+        if isinstance(item, (Tensor, Module)) and id(item) not in left_out:
+            found.append((_joined(path), item))
+        elif type(item) not in (list, tuple) and isinstance(item, Set):
+            sets.append((path, item))
+    for path, unordered in sets:  # a set may single out layers that are also kept elsewhere
+        known = left_out.union(id(item) for _, item in found)
+        members = tree.walk(enumerate(unordered), _inside_any)
         if any(isinstance(x, (Module, Tensor)) and id(x) not in known for _, x in members):
             raise TypeError(
                 f"{_joined(path)!r} is a set that holds layers or Tensors. A set has no stable order, so "
                 "they could not be named, saved or loaded. Keep them in a list or a dict."
             )
-    return [(_joined(path), item) for path, item in reached if isinstance(item, (Module, Tensor))]
+    return found
 
 
 def _inside(item: Any) -> tree.Members:
