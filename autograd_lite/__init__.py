@@ -47,9 +47,9 @@ __all__ = [
     "vjp",
 ]
 
-# These add to the core, so they must load even under `python -X lazy_imports=all`.
-import_module(".arrays", __name__)
-import_module(".transforms.masks", __name__)
+# These are imported for their effect, so they must load even under `python -X lazy_imports=all`.
+for _part in (".arrays", ".transforms.masks", ".moved"):
+    import_module(_part, __name__)
 
 # In a checkout, nn/ and viz/ lie beside this folder. Installed, they lie inside it.
 _root = os.path.dirname(os.path.dirname(__file__))

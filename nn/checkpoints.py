@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
 from autograd_lite import Tensor
-from autograd_lite.extend import Array
+from autograd_lite.extend import Array, tree
 
 from .modules.module import Module, RandomStream, contents
 from .modules.state import Writes, assign, matched, snapshot
@@ -31,7 +31,7 @@ def save(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | Non
     _check_arguments("save", model, optimizer)
     arrays = model.state_dict()
     streams = {name: stream.numpy().tolist() for name, stream in _streams(model).items()}
-    header: dict[str, Any] = {"version": VERSION, "streams": streams}
+    header: dict[str, Any] = {"version": VERSION, "streams": streams, "containers": "all"}
     if model.classes_ is not None:
         header["classes"] = list(map(str, model.classes_))
     if optimizer is not None:
@@ -45,7 +45,7 @@ def load(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | Non
     _check_arguments("load", model, optimizer)
     arrays, header = _read(path)
     optimizer_arrays = {name: arrays.pop(name) for name in list(arrays) if name.startswith(_OPTIMIZER)}
-    writes = matched(model.state_tensors(), arrays) + _stream_writes(model, header.get("streams", {}))
+    writes = matched(_saved_tensors(model, header), arrays) + _stream_writes(model, header.get("streams", {}))
     settings = {}
     if optimizer is not None:
         settings = _changed_settings(optimizer, model, header.get("optimizer"))
@@ -156,6 +156,25 @@ def _damaged(fault: str) -> ValueError:
 
 
 # What a resumed run needs besides the weights
+
+
+def _saved_tensors(model: Module, header: dict[str, Any]) -> dict[str, Tensor]:
+    """Version 0.1.0 looked only into lists, tuples and dicts, so its files lack what lies anywhere else."""
+    tensors = model.state_tensors()
+    if not header or "containers" in header:
+        return tensors
+
+    def inside(x: Any) -> tree.Members:
+        return (
+            x._members()
+            if isinstance(x, Module)
+            else tree.members(x)
+            if isinstance(x, (list, tuple, dict))
+            else ()
+        )
+
+    found = {id(x) for _, x in tree.walk([("", model)], inside)}
+    return {name: tensor for name, tensor in tensors.items() if id(tensor) in found}
 
 
 def _streams(model: Module) -> dict[str, Tensor]:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .buffer import Buffer, Store, read
+from .buffer import Buffer, read
 from .graph import Node, ancestors, backpropagate, nobody, pick
 from .hooks import HOOKS, Hooks, tracking
 from .op import OPS, PLAIN_TYPES, Array, Op, Operand, Shape, as_array
