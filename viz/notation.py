@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd_lite import Op
-from autograd_lite.extend import OPS, join_key
+from autograd_lite.extend import join_key
 
 from .numerals import inline
 
@@ -55,7 +55,7 @@ def literal(x: Any) -> Formula:
 
 def sign_of(op: Op) -> str:
     """What stands in an operation's circle."""
-    return _SIGNS.get(op.name, op.name) if OPS.get(op.name) is op else op.name
+    return _SIGNS.get(op.name, op.name) if op.is_built_in else op.name
 
 
 def call(name: str, inputs: Sequence[Any]) -> Formula:
@@ -68,7 +68,7 @@ def call(name: str, inputs: Sequence[Any]) -> Formula:
 
 def write(op: Op, inputs: Sequence[Any], values: Sequence[Any]) -> Formula:
     """`op` applied to `inputs`, each a Formula or a bare number or setting, which stand for `values`."""
-    if OPS.get(op.name) is not op:  # a user's operation may share a name with ours, and mean something else
+    if not op.is_built_in:  # a user's operation may share a name with ours, and mean something else
         return call(op.name, inputs)
     terms = [x if isinstance(x, Formula) else literal(x) for x in inputs]
     first = terms[0]

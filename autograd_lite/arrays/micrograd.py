@@ -11,7 +11,7 @@ import numpy as np
 from ..core.buffer import read
 from ..core.graph import Node, conform
 from ..core.hooks import HOOKS, tracking
-from ..core.op import OPS, Array, Op, Operand
+from ..core.op import Array, Op, Operand
 from ..core.tensor import Tensor
 from ..core.value import Value, scalar_operators
 from ..ops.elementwise import power
@@ -81,7 +81,7 @@ class Micrograd(Value):
 
     @_backward.setter
     def _backward(self, function: Callable[[], None]) -> None:
-        if self._node is None or self._node.op is None or OPS.get(self._node.op.name) is self._node.op:
+        if self._node is None or self._node.op is None or self._node.op.is_built_in:
             raise TypeError("`_backward` would never be called. Set it on a Value(data, children, op).")
         self._by_hand = function
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import tree
 from ..arrays.views import view_by
 from ..core.graph import Node, ancestors, clock, pick
-from ..core.op import OPS, Op
+from ..core.op import Op
 from ..core.tensor import Tensor, lend
 from .capture.traced import PYTHON_NUMBERS, Traced, Var
 from .deferred import Blueprint, Deferred, Replay
@@ -79,9 +79,7 @@ class Results:
         if "grad" in written and recording.went_backward and all(root.op for root in roots):
             return  # a training step, whose results are sealed
         nodes = [node for node in ancestors(*roots, since=recorder.start) if node.order > recorder.start]
-        is_plain = all(
-            op and (op.composite or op is pick or OPS.get(op.name) is op) for op in {x.op for x in nodes}
-        )
+        is_plain = all(op and (op.composite or op is pick or op.is_built_in) for op in {x.op for x in nodes})
         if written or not is_plain or len(set(roots) & set(nodes)) < len(roots):
             self.why_eager = "its result needs a graph. Call it under no_grad to compile it"
             return

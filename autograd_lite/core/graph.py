@@ -65,7 +65,9 @@ def backpropagate(
 def pull(node: Any, g: Array, out: Array, values: Sequence[Any], wanted: Sequence[bool]) -> Sequence[Array]:
     """One step of the chain rule: given `g` at a node, the gradient of each wanted input."""
     if node.op.joint_rule:
-        return node.op.joint_rule(g, out, *values)  # type: ignore[no-any-return]
+        if len(gradients := node.op.joint_rule(g, out, *values)) != len(values):
+            raise ValueError(f"The rule of {node.op.name} must return a list with a gradient for each input.")
+        return gradients  # type: ignore[no-any-return]
     return [rule(g, out, *values) if want else None for rule, want in zip(node.op.rules, wanted)]
 
 

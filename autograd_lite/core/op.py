@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -14,7 +14,7 @@ type Rule = Callable[..., Array]
 type Family = Literal[
     "elementwise",  # each from the same entry: x * y
     "reduces",  # by collapsing axes: sum(x, axes, keepdims)
-    "moves",  # all of them, put in other places: reshape(x, shape)
+    "moves",  # all of them, moved about or added up: reshape(x, shape), cumsum(x, axis)
     "selects",  # some of them, and the rest are left out: where(condition, x, y)
     "mixes",  # in any other way: x @ y
 ]
@@ -41,6 +41,13 @@ class Op:
     family: Family = "mixes"
     joint_rule: Rule | None = None  # in place of `rules`: it returns a list with a gradient for each input
     composite: bool = False  # `forward` is itself made of operations, so a transform may look inside
+    is_built_in: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.rules, (tuple, list)) or self.family not in get_args(Family.__value__):
+            raise TypeError(
+                f"Give {self.name} a tuple of rules, and as its family one of {Family.__value__}."
+            )
 
     def __call__(self, *inputs: Any) -> Array:
         top = None
@@ -55,7 +62,7 @@ class Op:
 
 def define(name: str, forward: Callable[..., Array], *rules: Rule | None, **traits: Any) -> Op:
     """Make a built-in operation."""
-    OPS[name] = Op(name, forward, rules, **traits)
+    OPS[name] = Op(name, forward, rules, is_built_in=True, **traits)
     return OPS[name]
 
 

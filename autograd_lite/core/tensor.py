@@ -14,7 +14,7 @@ import numpy as np
 from .buffer import Buffer, read
 from .graph import Node, ancestors, backpropagate, nobody, pick
 from .hooks import HOOKS, Hooks, tracking
-from .op import OPS, PLAIN_TYPES, Array, Op, Operand, Shape, as_array
+from .op import PLAIN_TYPES, Array, Op, Operand, Shape, as_array
 from .rules import broadcast, cast
 
 _NUMBERS = frozenset((float, int, bool))
@@ -60,7 +60,9 @@ class Tensor(Operand):
                 return hooks.apply(partial(Tensor.apply, self, hooks=hooks), op, inputs)
         values: list[Any] = []
         parents: list[Node | None] = []
-        is_tracked = borrows = wraps = False
+        is_tracked = False
+        borrows = False  # an input is neither a Tensor nor a number, so its owner might change it
+        wraps = False  # a value is an Operand, whose turn comes next
         for x in inputs:
             parent = None
             if isinstance(x, Tensor):
@@ -68,14 +70,15 @@ class Tensor(Operand):
                 if type(x) not in PLAIN_TYPES or tensor._link or hooks.read is not call:
                     x = tensor._read(op)
                     wraps = wraps or type(x) not in PLAIN_TYPES
-                if tensor._node and (op.joint_rule or len(values) < len(op.rules) and op.rules[len(values)]):
+                i = len(values)
+                if tensor._node and (op.rules[i] if i < len(op.rules) else _has_joint_rule(op, i)):
                     parent, is_tracked = tensor._node, True
             elif type(x) not in _NUMBERS:
                 borrows, wraps = True, wraps or isinstance(x, Operand)
             values.append(x)
             parents.append(parent)
         is_tracked = is_tracked and (hooks.tracks is None or hooks.tracks())
-        if borrows and (OPS.get(op.name) is not op or (is_tracked and np.ndarray in map(type, inputs))):
+        if borrows and (not op.is_built_in or (is_tracked and np.ndarray in map(type, inputs))):
             _snapshot_borrowed(op, inputs, values)
         out = op(*values) if wraps else op.forward(*values)  # the second is the same, and quicker
         if not op.rules and not op.joint_rule:
@@ -83,10 +86,15 @@ class Tensor(Operand):
         return self._result(out, Node(op, tuple(parents), tuple(values), out) if is_tracked else None)
 
     def _result(self, out: Array, node: Any) -> Any:
-        if type(out) not in PLAIN_TYPES and isinstance(out, tuple):
-            return several_results(out, node)
+        if type(out) not in PLAIN_TYPES:
+            if isinstance(out, tuple):
+                return several_results(out, node)
+            if not isinstance(out, (Operand, np.ndarray, np.generic)):
+                raise TypeError(
+                    f"A forward function gave a {type(out).__name__}. Return a NumPy array or scalar."
+                )
         if node is not None and out.dtype.kind != "f":
-            if out.dtype.kind not in "biu" or OPS.get(node.op.name) is not node.op:
+            if out.dtype.kind not in "biu" or not node.op.is_built_in:
                 raise TypeError(
                     f"{node.op.name} gave {out.dtype}, and only real floats carry a gradient. Return floats, "
                     "and for complex numbers the real and imaginary parts."
@@ -230,6 +238,12 @@ class Tensor(Operand):
             node.name = name
 
 
+def _has_joint_rule(op: Op, i: int) -> bool:
+    if op.rules and tracking():
+        raise TypeError(f"Input {i} of {op.name} needs a gradient, but has no rule. Give it one, or None.")
+    return op.joint_rule is not None
+
+
 def several_results(outs: tuple[Array, ...], node: Node | None) -> tuple[Tensor, ...]:
     """A Tensor for each of an operation's results."""
     results = tuple(map(Tensor._wrap, outs))
@@ -254,11 +268,10 @@ def constant(x: Any) -> Array:
 
 def _snapshot_borrowed(op: Op, inputs: tuple[Any, ...], values: list[Any]) -> None:
     """Copy the arrays that no Tensor protects: their owner may refill them before the backward pass."""
-    is_users = OPS.get(op.name) is not op  # which may be handed arrays of any kind, at any depth
     for i, x in enumerate(inputs):
         if type(x) is np.ndarray:
             values[i] = x.copy("K")
-        elif is_users and x is not None and not isinstance(x, (Operand, type)):
+        elif not op.is_built_in and not isinstance(x, (Operand, type)):  # arrays of any kind, at any depth
             holds_arrays = isinstance(x, (list, tuple, dict, frozendict)) or hasattr(x, "__array__")
             values[i] = copy.deepcopy(x) if holds_arrays else x
 
@@ -266,9 +279,11 @@ def _snapshot_borrowed(op: Op, inputs: tuple[Any, ...], values: list[Any]) -> No
 def lend(holder: Tensor | Node, field: str) -> Array:
     """A Tensor's "_array" or a node's "grad", as an ndarray that may be written to."""
     content = getattr(holder, field)
-    if content is not None and type(content) is not Buffer:  # so far it has been shared with anyone
+    if content is None or (isinstance(content, Operand) and not isinstance(content, Store)):
+        return content
+    if type(content) is not Buffer:  # so far it has been shared with anyone
         setattr(holder, field, content := Buffer(np.array(read(content))))
-    return None if content is None else content.lend()
+    return content.lend()
 
 
 def _keep_copy(holder: Tensor | Node, field: str, new: Array) -> None:

@@ -61,3 +61,17 @@ def test_a_result_among_several_is_drawn_and_keeps_its_graph_when_compiled():
         trace(x).backward()
         assert_allclose(x.grad, np.eye(2), atol=1e-12)
     assert "eagerly" not in trace.kernels() and "eigh[0](x" in viz.explain(trace(x))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: al.Op("mine", np.add, (lambda g, *_: g,)),
+        lambda: al.Op("mine", np.add, lambda g, *_: g),
+        lambda: al.Op("mine", np.add, joint_rule=lambda g, *_: [g]),
+        lambda: al.Op("mine", np.add, (None, None), family="elementwize"),
+    ],
+)
+def test_a_mistake_in_an_operation_is_named(make):
+    with pytest.raises((TypeError, ValueError), match="mine"):
+        al.grad(lambda x: make()(x, x))(1.0)

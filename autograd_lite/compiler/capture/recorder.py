@@ -19,7 +19,7 @@ from ...arrays.writes import overwrite
 from ...core.buffer import read
 from ...core.graph import Node, clock
 from ...core.hooks import HOOKS, Function, Hooks
-from ...core.op import OPS, Array, Op
+from ...core.op import Array, Op, Operand
 from ...core.rules import cast
 from ...core.tensor import Tensor
 from ...ops.indexing import index
@@ -82,6 +82,8 @@ class Recorder:
         if type(value) is Traced:
             self._check_is_mine(value)
             return Traced(self, *value.now())
+        if isinstance(value, Operand):
+            raise JitError(f"{users_line()}: jit cannot record a Tensor that holds a {type(value).__name__}.")
         if not isinstance(value, np.ndarray):
             return Traced(self, value, Var(value, is_constant=True))
         # An array that is used again is copied only once. Its id may since have gone to another.
@@ -263,7 +265,7 @@ def _check_shape_is_fixed(op: Op, inputs: list[Any], numbers: list[Any], out: Ar
 
 def _counts(op: Op, inputs: list[Any], numbers: list[Any], shape: tuple[int, ...]) -> bool:
     """Whether other numbers give another shape, as in `np.unique`. Each compiled call checks this too."""
-    if op.rules or op.joint_rule or not shape or op.family == "elementwise" or OPS.get(op.name) is not op:
+    if op.rules or op.joint_rule or not shape or op.family == "elementwise" or not op.is_built_in:
         return False
     for make in (np.zeros_like, np.ones_like, lambda x: np.arange(np.size(x)).reshape(np.shape(x))):
         others = [make(x) if type(v) is Var and v.constant is None else x for v, x in zip(inputs, numbers)]

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ...arrays import tree
+from ...core.op import Operand
 from ...core.tensor import Tensor
 from .comparing import ATOMS
 
@@ -47,6 +48,8 @@ def kinds_of(leaves: list[Any], tracking: bool, fixed: Container[int]) -> tuple[
             kinds.append(Kind("tensor", (kind, leaf.shape, leaf.dtype, *state, first)))
         elif isinstance(leaf, ATOMS):
             kinds.append(Kind("setting", (kind, repr(leaf))))  # unlike ==, repr tells 0.0 from -0.0
+        elif isinstance(leaf, Operand) and not hasattr(kind, "__array__"):
+            return f"an argument is a {kind.__name__}, which has to see each operation"
         elif hasattr(kind, "__array__") and not isinstance(leaf, type):
             return f"an argument is a {kind.__name__}, whose methods are not those of an array of numbers"
         else:

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.op import OPS, Op, Operand
+from ...core.op import Op, Operand
 from ...core.tensor import Tensor
 from ..capture.traced import JitError
 from .comparing import ATOMS, all_same, same, snapshot_of, state_of, unchanged
@@ -176,7 +176,7 @@ class Guards:
         elif hasattr(type(x), "__array__"):
             self._array(x, path)
         elif isinstance(x, Op):
-            for name in () if OPS.get(x.name) is x else ("forward", "rules", "joint_rule"):
+            for name in () if x.is_built_in else ("forward", "rules", "joint_rule"):
                 self._watch(f"{self.spell(x)}.{name}", getattr(x, name), path)
         elif isinstance(x, weakref.ref):
             self._queue.append((x(), path))
