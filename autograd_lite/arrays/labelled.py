@@ -48,7 +48,9 @@ class Labelled(Tensor):
             axes = tuple(axis for i, axis in enumerate(axes) if i not in inputs[1])
         elif op not in (cast, identity, lay_out):
             axes = ()
-        return _with_axes(super().apply(op, inputs), axes)
+        result = super().apply(op, inputs)
+        is_comparison = op.family == "elementwise" and not op.rules
+        return _with_axes(Tensor(result) if is_comparison else result, axes)
 
     def __getitem__(self, key: Any) -> Any:
         key, axes = self._by_position(key)
@@ -82,18 +84,30 @@ class Labelled(Tensor):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """NumPy hands a few functions on to the object's own method, and computes the rest by position."""
+        if function in _REFUSED:
+            _refuse(f"np.{function.__name__} may follow the labels")
         if function in _HANDED_ON and args and args[0] is self:
             return _reduce(self, function, *args[1:], **kwargs)
         plain = [identity(x) if type(x) is Labelled else x for x in args]
         plain = [Tensor._wrap(x._array, x._node) if type(x) is Labelled else x for x in plain]
         return Operand.__array_function__(self, function, types, plain, kwargs)
 
+    def dot(self, other: Any) -> Any:
+        return self @ other
+
+    @property
+    def variable(self) -> NoReturn:
+        """xarray asks for this in `array * tensor`, and would otherwise go by position."""
+        _refuse("A DataArray on the left would align its dimensions with these")
+
     def transpose(self, *axes: Any) -> Any:
-        return _with_axes(super().transpose(*axes), () if axes else self.axes[::-1])
+        return _with_axes(Tensor.transpose(self, *axes), () if axes else self.axes[::-1])
 
 
 def _reduce(x: Labelled, function: Any, *args: Any, **options: Any) -> Any:
     if function in (np.clip, np.round):
+        for bound in (*args, *options.values()):
+            _check(_axes_of(bound) or x.axes, x.axes)
         return _with_axes(NUMPY[function](x, *args, **options), x.axes)
     require(~np.isnan(unwrap(x)), _skips_nan)
     if function in (np.cumsum, np.cumprod):
@@ -105,7 +119,9 @@ def _reduce(x: Labelled, function: Any, *args: Any, **options: Any) -> Any:
 
 def _method(function: Any) -> Callable[..., Any]:
     def method(self: Labelled, *args: Any, **options: Any) -> Any:
-        if self.axes[0].dimension is None:  # pandas has other defaults
+        if function in _REFUSED:
+            _refuse(f"{function.__name__} may follow the labels")
+        if self.axes[0].dimension is None and function in _REDUCTIONS:  # pandas has other defaults
             options = ({"ddof": 1} if function in (np.std, np.var) else {}) | options
             args = args or (options.pop("axis", 0),)
         return _reduce(self, function, *args, **options)
@@ -113,9 +129,13 @@ def _method(function: Any) -> Callable[..., Any]:
     return method
 
 
-_REDUCTIONS = (np.sum, np.mean, np.prod, np.max, np.min, np.std, np.var, np.cumsum, np.cumprod)
+_REDUCTIONS = (
+    *(np.sum, np.mean, np.prod, np.max, np.min, np.std, np.var),
+    *(np.cumsum, np.cumprod, np.argmax, np.argmin, np.any, np.all),
+)
+_REFUSED = (np.transpose, np.squeeze, np.flip, np.take, np.repeat, np.swapaxes, np.argsort, np.searchsorted)
 _HANDED_ON = frozenset((*_REDUCTIONS, np.clip, np.round))
-for _function in _REDUCTIONS:
+for _function in {*_HANDED_ON, *_REFUSED} - {np.transpose, np.flip}:
     setattr(Labelled, _function.__name__, _method(_function))
 
 
@@ -150,6 +170,8 @@ def _with_axes(x: Array, axes: tuple[Axis, ...]) -> Array:
 
 
 def _axes_of(x: Any) -> tuple[Axis, ...]:
+    if type(x) is Labelled:
+        return x.axes
     if hasattr(type(x), "get_index"):
         return tuple(Axis(name, x.get_index(name)) for name in x.dims)
     return tuple(Axis(None, index) for index in x.axes) if hasattr(type(x), "iloc") else ()

@@ -20,13 +20,14 @@ type Step = tuple[Callable[..., Array], tuple[Any, ...], bool]
 class Link:
     """The last step of a route: the view is `op(parent, *settings)`."""
 
-    __slots__ = ("root", "earlier", "op", "settings", "writeable")
+    __slots__ = ("root", "earlier", "op", "settings", "writeable", "_layouts")
 
-    def __init__(self, parent: Any, op: Callable[..., Array], settings: tuple[Any, ...], writeable: bool):
-        self.earlier: Link | None = parent._link
-        self.root = parent if self.earlier is None else self.earlier.root
-        self.op, self.settings = op, settings
-        self.writeable: bool = writeable and (self.earlier is None or self.earlier.writeable)
+    def __init__(self, parent: Any, earlier: Link | None, step: Step) -> None:
+        self.earlier = earlier
+        self.root: Any = parent if earlier is None else earlier.root
+        self.op, self.settings, writeable = step
+        self.writeable: bool = writeable and (earlier is None or earlier.writeable)
+        self._layouts: tuple[Array, Array] = None, None  # the root's and the view's, when last asked
 
     def route(self) -> list[Link]:
         """Every step, starting at the root."""
@@ -42,10 +43,16 @@ class Link:
         return x
 
     def layout(self, array: Array) -> Array:
-        """The view's layout, given the root's. An index that is being recorded makes no difference to it."""
-        for step in self.route():
-            array = step.op(array, *[0 if isinstance(x, Operand) else x for x in step.settings])
-        return array
+        """The view's layout, given the root's."""
+        steps, link = [], self
+        while link is not None and link._layouts[0] is not array:
+            steps.append(link)
+            link = link.earlier  # type: ignore[assignment]
+        shown = array if link is None else link._layouts[1]
+        for step in reversed(steps):
+            shown = step.op(shown, *plain(step.settings))
+            step._layouts = array, shown
+        return shown
 
     def write_back(self, whole: Array, change: Callable[[Array], Array]) -> Array:
         """What the root's entries, `whole`, become if those of the view become `change(entries)`."""
@@ -66,6 +73,11 @@ class Link:
             return self.op.rules[0](new, None, parent, *self.settings)  # type: ignore[misc]
         places = self.op(numbered(parent.shape), *self.settings)
         return with_item(parent, np.unravel_index(places, parent.shape), new)
+
+
+def plain(settings: tuple[Any, ...]) -> list[Any]:
+    """Settings for a question of shape or layout, to which an index that is being recorded is any index."""
+    return [0 if isinstance(x, Operand) else x for x in settings]
 
 
 def steps_of(link: Link) -> list[Step]:

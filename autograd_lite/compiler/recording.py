@@ -11,7 +11,7 @@ from ..arrays import tree
 from ..arrays.labelled import Labelled
 from ..arrays.views import Step, steps_of
 from ..core.buffer import Buffer
-from ..core.hooks import tracking, under
+from ..core.hooks import under
 from ..core.op import Operand
 from ..core.tensor import Tensor
 from ..ops.shape import transpose
@@ -96,24 +96,29 @@ class Recording:
             self.views = self._shared_views()
             wholes = [self.views[id(x)][0] if id(x) in self.views else x for x in self.returned]
             self.results = list(map(self._settle, wholes))
+            held = [x._read() if isinstance(x, Tensor) else x for x, var in self.results if var]
+            self.transposes = {  # a result lies in C order, so one in Fortran order is made as its transpose
+                x.now()[1]: x.T.now()[1]
+                for x in held
+                if type(x) is Traced and x.ndim > 1 and x.now()[0].flags.fnc
+            }
 
         try:
             under(self.recorder.hooks(), run)
         finally:
             self.recorder.is_open = False
 
-    def _shared_views(self) -> dict[int, tuple[Any, list[Step]]]:
+    def _shared_views(self) -> dict[int, tuple[Any, list[Step], bool]]:
         """The root and route of each returned view whose root the caller can also get at."""
         links = {id(x): x._link for x in self.returned if isinstance(x, (Tensor, Traced)) and x._link}
         known = Counter(map(id, [*self.returned, *self.stand_ins, *(link.root for link in links.values())]))
         known.update([*self.lent, *(id(cell.holder) for cell in self.recorder.cells.values())])
         return {
-            key: (link.root, steps_of(link))
+            key: (link.root, steps_of(link), getattr(link, "is_tracked", True))
             for key, link in links.items()
             if known[id(link.root)] > 1
             and key not in self.guards.reached
             and not any(key == id(x) for x in self.stand_ins)
-            and getattr(link, "is_tracked", tracking()) is tracking()
         }
 
     @property
@@ -133,7 +138,7 @@ class Recording:
             return "it goes backward through the caller's graph"
         if self.recorder.has_labels or any(type(x) is Labelled for x in self.returned):
             return "pandas or xarray decides what it returns"
-        settings = [x for _, steps in self.views.values() for step in steps for x in step[1]]
+        settings = [x for _, steps, _ in self.views.values() for step in steps for x in step[1]]
         if any(isinstance(x, Operand) for x in settings):
             return "it returns a view at a computed position"
         written = {id(cell.holder): cell for cell in self.recorder.cells.values() if cell.written}

@@ -10,6 +10,7 @@ from ..arrays.views import view_by
 from ..core.graph import Node, ancestors, clock, pick
 from ..core.op import Op
 from ..core.tensor import Tensor, lend
+from ..transforms.no_grad import no_grad
 from .capture.traced import PYTHON_NUMBERS, Traced, Var
 from .deferred import Blueprint, Deferred, Replay
 from .guards.arguments import Spell
@@ -43,6 +44,7 @@ class Results:
         self.lines: list[str] = []
         self.why_eager: str | None = None
         self._spell, self._first_slot = recording.guards.spell, first_slot
+        self._transposes = recording.transposes
         self._blueprint: Blueprint | None = None
         new = {id(x): x for x, var in recording.results if var and isinstance(x, Tensor)}
         if roots := [x._node for x in new.values() if x._node is not None]:
@@ -66,8 +68,9 @@ class Results:
             self.lines.append(f"{name} = {self._numbers(var)}")
             if isinstance(leaf, Tensor):
                 self._wrap(name, leaf)
-        for key, (root, steps) in recording.views.items():
-            names[key] = f"{self._spell(view_by)}({self._spell(steps)}, {names[id(root)]})"
+        for key, (root, steps, is_tracked) in recording.views.items():
+            take = view_by if is_tracked else no_grad()(view_by)
+            names[key] = f"{self._spell(take)}({self._spell(steps)}, {names[id(root)]})"
         found = (names[id(leaf)] for leaf in recording.returned)
         self.lines.append(f"return {_spell_tree(recording.structure, found, self._spell)}")
 
@@ -93,6 +96,8 @@ class Results:
     def _numbers(self, var: Var) -> str:
         if isinstance(var.constant, np.generic):
             return self._spell(var.constant)
+        if var in self._transposes:
+            return self._numbers(self._transposes[var]) + ".T"
         array = f"arrays[{self._first_slot + len(self.outputs)}]"
         self.outputs.append(var)
         return array + ("" if var.kind is np.ndarray else ".item()" if var.kind in PYTHON_NUMBERS else "[()]")

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .buffer import Buffer, read
+from .buffer import Buffer, Store, read
 from .graph import Node, ancestors, backpropagate, nobody, pick
 from .hooks import HOOKS, Hooks, tracking
 from .op import PLAIN_TYPES, Array, Op, Operand, Shape, as_array
@@ -154,7 +154,7 @@ class Tensor(Operand):
 
     @data.setter
     def data(self, new: Any) -> None:
-        new = constant(new)
+        new = constant(new, is_parameter=self._node is not None)
         if new.shape != self.shape:
             raise ValueError(f"New data of shape {new.shape} does not fit a Tensor of shape {self.shape}.")
         if self._link:
@@ -259,9 +259,12 @@ def unwrap(x: Any) -> Array:
     return x._read() if isinstance(x := as_array(x), Tensor) else x
 
 
-def constant(x: Any) -> Array:
-    """Like `unwrap`, where the user may not expect to lose a gradient: a hook gets the chance to object."""
-    if isinstance(x := as_array(x), Tensor) and x.node is not None and tracking():
+def constant(x: Any, is_parameter: bool = False) -> Array:
+    """Like `unwrap`, where the user may not expect to lose a gradient: a hook gets the chance to object.
+
+    `no_grad` says that the loss is meant, unless the numbers are to become those of a parameter.
+    """
+    if isinstance(x := as_array(x), Tensor) and x.node is not None and (is_parameter or tracking()):
         HOOKS.get().drop(unwrap, x)
     return x._read() if isinstance(x, Tensor) else x
 

@@ -53,6 +53,9 @@ class no_grad(threading.local):
     def __init__(self) -> None:
         self._waiting: dict[str, list[Block]] = {"enter": [], "exit": []}
 
+    def __reduce__(self) -> Any:
+        return no_grad, ()
+
     def _block(self, step: str, other: str) -> Block:
         """`with` looks up `__exit__` before it calls `__enter__`, and other callers may do so after."""
         if self._waiting[step]:

@@ -48,9 +48,10 @@ class Pass:
         if len(args) > 1 or kwargs:
             others = _tracked([kwargs, *[x for i, x in enumerate(args) if i not in positions]])
         if outer:
-            _check_not_bypassed(outer.intersection(_tracked(leaves)).difference(others))
+            _check_not_bypassed(set(map(_root_of, outer)).intersection(_tracked(leaves)).difference(others))
         self.gives_tensors = bool(others or [leaf for leaf in leaves if isinstance(leaf, Tensor)])
-        self.is_nested = self.gives_tensors or bool(outer)  # somebody may differentiate the result in turn
+        # Somebody may differentiate the result in turn.
+        self.is_nested = self.gives_tensors or (bool(outer) and _is_alive(outer))
         self.builds_graph = self.is_nested and tracking()
         self.aux = tree.map_leaves(self._export_tensor, aux) if has_aux else None
 
@@ -126,6 +127,19 @@ class Pass:
 
 def _tracked(nested: Any) -> list[Node]:
     return [node for x in tree.flatten(nested)[0] if isinstance(x, Tensor) and (node := x.node)]
+
+
+def _root_of(node: Node) -> Any:
+    """The node of the Tensor that this one is a view of, or else itself."""
+    tensor = node.holder() if node.holder else None
+    return tensor._link.root._node if tensor is not None and tensor._link else node
+
+
+def _is_alive(nodes: set[Node]) -> bool:
+    """Whether a gradient could matter here. What an earlier transform left behind leads to no leaf."""
+    if HOOKS.get().drop is not call or any(node.op is None for node in nodes):
+        return True
+    return any(node.op is None for node in ancestors(*nodes))
 
 
 def _check_not_bypassed(passed_and_read: set[Node]) -> None:

@@ -23,7 +23,7 @@ def matched(tensors: Mapping[str, Tensor], arrays: Mapping[str, Any], owner: str
     faults += [f"{name!r} is missing" for name, tensor in tensors.items() if id(tensor) not in named]
     writes: dict[int, tuple[Tensor, Array]] = {}
     for name in filter(tensors.__contains__, arrays):
-        tensor, saved = tensors[name], constant(arrays[name])
+        tensor, saved = tensors[name], constant(arrays[name], is_parameter=True)
         if saved.shape != tensor.shape:
             faults.append(f"{name!r} has shape {saved.shape}, but {tensor.shape} in the {owner}")
             continue

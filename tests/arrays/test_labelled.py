@@ -33,6 +33,8 @@ W = np.array([0.5, -1.0, 2.0])
         "(df * w[:2]).mean(axis=1)[0]",
         "(df * w[:2])['y'].std()",
         "np.sum(df * w[:2])",
+        "(df * w[:2] > 1.2).sum().max() * w[0]",
+        "np.where(w * s > 1, w, 0).sum()",
         "(w * a + a).std()",
     ],
 )
@@ -56,6 +58,11 @@ def test_their_answer(code):
         "(w * gaps).sum()",
         "np.mean(w * gaps)",
         "(w * a * b).sum()",
+        "((a * w) * (w * b)).sum()",
+        "(w * s).dot(s.sort_index())",
+        "(w * s).clip(0, s.sort_index()).sum()",
+        "(w * s.sort_index())[w * s > 1.5].sum()",
+        "np.flip(w * s).std()",
     ],
 )
 def test_or_an_error(code):

@@ -152,3 +152,37 @@ def test_a_compiled_function_takes_views_that_were_made_outside(is_passed):
         return [*results, *whole.numpy().flat, *other.numpy().flat]
 
     assert_allclose(run(al.jit), run(lambda f: f))
+
+
+def large(how):
+    """Over 256 entries, which lie in a Buffer after a write to `.data`, and in a Draft after a small one."""
+    whole = al.Tensor(np.arange(400.0).reshape(20, 20), requires_grad=how == "buffer")
+    if how == "buffer":
+        whole.data *= 1
+    else:
+        whole[0, 0] = 0
+    return whole
+
+
+@pytest.mark.parametrize("how", ["buffer", "draft"])
+def test_a_compiled_function_sees_which_row_it_was_passed(how):
+    whole, entry, part = large(how), al.jit(lambda row: row[1] * 1), al.jit(lambda row: row[1:3])
+    with al.no_grad():
+        assert [entry(whole[i]).item() for i in (0, 0, 1, 2)] == [1, 1, 21, 41]
+        assert [part(whole[i]).numpy()[0] for i in (0, 0, 1, 2)] == [1, 1, 21, 41]
+
+
+def test_the_gradient_of_a_view_of_a_large_parameter():
+    whole = large("buffer")
+    transposed, row = whole.T, whole[3]
+    (transposed.sum() + 5 * transposed[0].sum()).backward()
+    assert transposed.grad[0, 0] == 6
+    step = al.jit(lambda x: (row @ x).backward())
+    for _ in range(3):
+        whole.grad = None
+        step(np.ones(20))
+        assert whole.grad.sum() == whole.grad[3].sum() == 20
+
+
+def test_a_compiled_result_keeps_its_order_in_memory():
+    assert al.jit(lambda x: (x * 1).T)(X).flags.f_contiguous

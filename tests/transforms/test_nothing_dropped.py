@@ -45,6 +45,8 @@ def test_a_derivative_inside_a_loss(name, wrap):
         lambda model, q: model.load_state_dict({"weight": q}),
         lambda model, q: setattr(model.weight, "data", q),
         lambda model, q: model.weight.data.__setitem__(..., q),
+        al.no_grad()(lambda model, q: model.load_state_dict({"weight": q})),
+        al.no_grad()(lambda model, q: model.weight.__setitem__(..., q)),
         lambda model, q: setattr(model, "weight", nn.Parameter(q)),
     ],
 )
@@ -65,7 +67,9 @@ def test_parameters_that_are_passed_but_read_elsewhere():
     model = nn.Linear(2, 1, rng=0)
     with pytest.raises(TypeError, match="reads a parameter directly"):
         al.grad(lambda _: model(np.ones(2)).sum())(model.parameters())
-    w = model.bias
+    w, tied = model.bias, model.weight.T
+    with pytest.raises(TypeError, match="reads a parameter directly"):
+        al.grad(lambda _: tied.sum())(model.weight)
     assert_allclose(al.grad(lambda a, b: (a * b).sum())(w, w).numpy(), w.numpy())
     assert_allclose(al.grad(lambda a: (a * w).sum())(w.copy()).numpy(), w.numpy())
 
@@ -81,3 +85,13 @@ def test_a_refusal_cannot_be_swallowed(refused, transform):
 
     with pytest.raises(TypeError, match="drop|not supported"):
         transform(f)(1.0)
+
+
+def test_what_an_earlier_call_left_behind_is_no_outer_graph():
+    scratch = al.Tensor(np.zeros(2))
+
+    def f(x):
+        scratch[0] = x * 2
+        return scratch.sum()
+
+    assert [type(al.grad(f)(1.0)) for _ in range(2)] == [np.float64] * 2

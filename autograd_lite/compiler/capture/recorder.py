@@ -16,7 +16,7 @@ import numpy as np
 
 from ...arrays.labelled import Labelled
 from ...arrays.writes import overwrite
-from ...core.buffer import read
+from ...core.buffer import Store, read
 from ...core.graph import Node, clock
 from ...core.hooks import HOOKS, Function, Hooks
 from ...core.op import Array, Op, Operand
@@ -82,7 +82,7 @@ class Recorder:
         if type(value) is Traced:
             self._check_is_mine(value)
             return Traced(self, *value.now())
-        if isinstance(value, Operand):
+        if isinstance(value := read(value), Operand):
             raise JitError(f"{users_line()}: jit cannot record a Tensor that holds a {type(value).__name__}.")
         if not isinstance(value, np.ndarray):
             return Traced(self, value, Var(value, is_constant=True))
@@ -107,7 +107,7 @@ class Recorder:
             return self._held(out) if type(out) is tuple else self.hold(out)
         numbers, inputs, varies = [], [], False
         for x in values:
-            if type(x) is np.ndarray:
+            if type(x) is np.ndarray or issubclass(type(x), Store):
                 x = self.hold(x)
             if type(x) is Traced:
                 self._check_is_mine(x)

@@ -68,7 +68,7 @@ class Traced(Operand):
     def _view(self, op: Callable[..., Array], settings: tuple[Any, ...], writeable: bool = True) -> Any:
         view = Traced(self.recorder, *op(self, *settings).now())
         if not self._is_scalar():
-            view._link = Link(self, op, settings, writeable)
+            view._link = Link(self, self._link, (op, settings, writeable))
             view._root_var = view._link.root._var
         return view
 
