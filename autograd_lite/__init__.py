@@ -10,10 +10,13 @@ from .core.tensor import Tensor
 from .core.value import Value
 from .ops.activations import log_softmax, logsumexp, relu, sigmoid, softmax, softplus
 from .ops.constants import require
+from .random import default_rng
+from .transforms.checkpoint import checkpoint
 from .transforms.derivatives import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .transforms.flattening import flatten
 from .transforms.no_grad import no_grad
 from .transforms.primitives import primitive
+from .transforms.scan import scan
 lazy from . import nn, viz  # type: ignore[attr-defined]  # noqa: F401
 lazy from .compiler import JitError, jit
 
@@ -25,6 +28,8 @@ __all__ = [
     "Tensor",
     "Value",
     "as_array",
+    "checkpoint",
+    "default_rng",
     "detect_anomaly",
     "flatten",
     "grad",
@@ -40,6 +45,7 @@ __all__ = [
     "primitive",
     "relu",
     "require",
+    "scan",
     "sigmoid",
     "softmax",
     "softplus",

@@ -10,6 +10,7 @@ from .ops.activations import as_floats, finite_peak
 from .ops.elementwise import astype
 from .ops.indexing import join_key
 from .ops.operands import implements, refuse_text_columns
+from .random import RandomStream
 from .transforms.masks import has_nan
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Hooks",
     "Node",
     "Operand",
+    "RandomStream",
     "Rule",
     "Store",
     "ancestors",

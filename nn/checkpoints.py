@@ -14,9 +14,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
 from autograd_lite import Tensor
-from autograd_lite.extend import Array, tree
+from autograd_lite.extend import Array, RandomStream, tree
 
-from .modules.module import Module, RandomStream, contents
+from .modules.module import Module, contents
 from .modules.state import Writes, assign, matched, snapshot
 from .optimizers import Optimizer
 

@@ -13,8 +13,9 @@ from ..arrays import tree
 from ..core.buffer import read
 from ..core.graph import Node, clock, nobody
 from ..core.op import Array, Op
-from .capture.recorder import Instruction, number_for
-from .capture.traced import PYTHON_NUMBERS, Traced, Var
+from .capture.recorder import number_for
+from .capture.tape import Instruction, Var
+from .capture.traced import Traced
 
 
 class Blueprint:
@@ -57,17 +58,15 @@ class Replay:
 
     @np.errstate(all="ignore")
     def build(self) -> None:
-        numbers = {
-            var: x if var.kind is np.ndarray else x.item() if var.kind in PYTHON_NUMBERS else x[()]
-            for var, x in zip(self.blueprint.inputs, self.inputs)
-        }
+        numbers = {var: var.from_array(read(x)) for var, x in zip(self.blueprint.inputs, self.inputs)}
 
         def value(x: Any) -> Any:
             return numbers.get(x, x.constant) if type(x) is Var else x
 
         for op, inputs, out in self.blueprint.tape:
             arguments = [number_for(op, value(x)) if type(x) is Var else x for x in inputs]
-            numbers[out] = read(op.forward(*arguments))
+            result = op(*arguments)
+            numbers.update(zip(out, result) if type(out) is tuple else [(out, result)])
         nodes = list(self.older)
         for operation, places, variables, name in self.blueprint.nodes:
             result, *values = tree.map_leaves(value, variables)

@@ -8,24 +8,26 @@ import threading
 import types
 import warnings
 import weakref
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from operator import call
 from typing import Any
 
 from ..arrays import tree
 from ..core.hooks import HOOKS, PLAIN
-from .guards.arguments import Key, kinds_of
+from .capture.errors import ERROR_STATE, raises_errors
+from .guards.arguments import Key, is_integer, kinds_of
+from .patience import Patience
 from .plan import program
 from .plan.listing import describe
-from .recording import NeedsFloats, record
+from .recording import NeedsValues, record
 from .variant import MISS, Variant
 
 MOST_VARIANTS = 32  # per function; the one least recently used is dropped
 _IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
-_TOO_MANY = 8  # recompilations for one reason, before a warning says what it is
+_TOO_MANY = 8  # calls that miss for one reason, before a warning says what it is
 _RECENT = 4  # variants that are tried directly, before the arguments are taken apart
-_LONGEST_REST = 256  # eager calls between two tries, while no recording is ever used twice
+_LINE, _TRY = 6_000, 15_000  # cycles of Python for an eager operation, and for trying a program
 
 
 class Compiled[**P, R]:
@@ -42,11 +44,14 @@ class Compiled[**P, R]:
         self._lock = threading.RLock()  # a program has one working memory, so calls take turns
         self._calls = 0
         self._last: Variant | None = None
-        self._recent: list[Variant] = []  # confirmed ones, the latest first
+        self._recent: list[Variant] = []  # the latest first
         self._enter: Callable[[Any, Any, bool], Any] = _miss  # the way into the latest
         self._why_eager: str | None = None
-        self._fixed: dict[Any, set[int]] = {}  # for each nesting of arguments, the floats that are settings
-        self._wasted = self._rest = 0  # recordings since one was used again, and eager calls still to make
+        # For each nesting of arguments: the numbers that must be settings, and the ints that have changed.
+        self._fixed: defaultdict[Any, set[int]] = defaultdict(set)
+        self._changing: defaultdict[Any, set[int]] = defaultdict(set)
+        self._patience, self._hits = Patience(), 0
+        self._errors = ERROR_STATE.get() if not raises_errors() else None  # a state that was found harmless
         self._reasons: Counter[str] = Counter()
         _ALL.add(self)
 
@@ -57,66 +62,106 @@ class Compiled[**P, R]:
         ):
             return self.function(*args, **kwargs)  # whoever is outside needs to see each operation
         tracking = hooks.tracks is None or hooks.tracks()
+        if ERROR_STATE.get() is not self._errors:
+            if raises_errors():
+                self._be_eager(
+                    "NumPy is set to raise at floating-point errors, which compiled code does not notice"
+                )
+                return self.function(*args, **kwargs)
+            self._errors = ERROR_STATE.get()
         with self._lock:
-            result = self._enter(args, kwargs, tracking)
-            if result is MISS:
-                result = self._dispatch(args, kwargs, tracking)
+            if (result := self._enter(args, kwargs, tracking)) is not MISS:
+                self._hits += 1
+                return result  # type: ignore[no-any-return]
+            result = self._dispatch(args, kwargs, tracking)
         return self.function(*args, **kwargs) if result is MISS else result
 
     def _dispatch(self, args: Any, kwargs: Any, tracking: bool) -> Any:
         """The result of a call that the latest variant does not fit, or MISS if it has to be eager."""
         if _IS_FREE_THREADED:
             return self._be_eager("compiled code relies on the GIL, and this Python is free-threaded")
+        if self._hits and self._last and not self._last.is_reused:
+            self._last.is_reused = True
+            self._patience.note_reuse()
+        self._patience.earn(self._hits)
+        self._hits, tried = 0, self._enter
         for variant in self._recent:
-            result = MISS if variant.enter is self._enter else variant.enter(args, kwargs, tracking)
-            if result is not MISS:
-                self._use(variant)
-                return result
+            if variant.enter is not tried and (result := variant.enter(args, kwargs, tracking)) is not MISS:
+                return self._use(variant, result)
         leaves, structure = tree.flatten((args, kwargs))
         while True:
-            kinds = kinds_of(leaves, tracking, self._fixed.get(structure, ()))
+            kinds = kinds_of(leaves, tracking, self._fixed[structure], self._changing[structure])
             if isinstance(kinds, str):
                 return self._be_eager(kinds)
+            key = Key(tracking, structure, kinds)
             try:
-                found = self._find(leaves, Key(tracking, structure, kinds))
-                break
-            except NeedsFloats as needs:
-                self._fixed.setdefault(structure, set()).update(needs.args)
-        if found is None:
-            return self._be_eager("something changes on every call")
-        self._use(found)
-        if found.why_eager:
-            return self._be_eager(found.why_eager)
-        if (result := found.enter(args, kwargs, tracking)) is MISS:
-            record(self.function, leaves, found.key)  # raises eager's error, but changes no state
-            return self._be_eager("an input shares memory with a Tensor that is updated, or a check failed")
-        return result
+                if key in self._variants or not self._note_changing_ints(key, leaves):
+                    return self._find(key, leaves, (args, kwargs, tracking), tried)
+            except NeedsValues as needs:
+                self._fixed[structure].update(needs.args)
 
-    def _find(self, leaves: list[Any], key: Key) -> Variant | None:
+    def _find(self, key: Key, leaves: list[Any], call: tuple[Any, Any, bool], tried: Any) -> Any:
         variants = self._variants.get(key, [])
-        for variant in variants:
-            if variant.fits(leaves):
-                if variant.program is not None and not variant.confirmed:
-                    variant.confirm(record(self.function, leaves, key))
-                    self._wasted = self._rest = 0
-                return variant
-        if self._rest:  # compiling for a single call is far slower than not compiling
-            self._rest -= 1
-            return None
-        variant = Variant(record(self.function, leaves, key), key)
-        self._note_recompiling(variants, leaves, key)
-        self._remember(variant, leaves)
-        self._wasted += 1
-        if self._wasted > _TOO_MANY:
-            self._rest = min(2 ** (self._wasted - _TOO_MANY), _LONGEST_REST)
-        return variant
+        effort, failed = 0.0, None
+        # After several misses in a row, mostly spare the programs that would only stop at a branch.
+        for variant in (
+            sorted(variants, key=lambda x: -x.used) if self._patience.misses % 8 < 3 else variants[:1]
+        ):
+            if not variant.fits(leaves):
+                continue
+            if variant.program is None:
+                return self._be_eager(str(variant.why_eager))
+            is_new = variant.enter is not tried and (
+                self._patience.misses % 8 < 3 or not variant.has_branches
+            )
+            if is_new and (result := variant.enter(*call)) is not MISS:
+                return self._use(variant, result)
+            failed, cycles = variant, variant.program.plan.cycles
+            if (
+                not variant.has_branches
+                or (effort := effort + cycles + _TRY) > 2 * cycles + _LINE * variant.lines + 2 * _TRY
+            ):
+                break
+        self._patience.misses += 1
+        if failed is None:
+            self._note_miss(variants, leaves, key)
+        if not self._patience.allows(key):
+            return self._be_eager(
+                "its branches keep changing" if failed else "something changes on every call"
+            )
+        try:
+            recording = record(self.function, leaves, key)  # it raises eager's errors, but changes no state
+        except BaseException:
+            self._patience.refund()
+            raise
+        if failed is None or failed.has_branches:
+            self._remember(variant := Variant(recording, key), leaves)
+            if variant.why_eager:
+                return self._be_eager(variant.why_eager)
+            if (result := variant.enter(*call)) is not MISS:
+                return self._use(variant, result, is_first=True)
+        return self._be_eager("an input shares memory with a Tensor that is updated, or a check failed")
 
-    def _use(self, variant: Variant) -> None:
+    def _note_changing_ints(self, key: Key, leaves: list[Any]) -> bool:
+        """Whether an earlier call differed only in some ints, which then become inputs."""
+        for other in self._variants:
+            if other[:2] == key[:2]:
+                changed = {i for i, (a, b) in enumerate(zip(other.kinds, key.kinds)) if a != b}
+                is_settled = not changed.isdisjoint(
+                    self._fixed[key.structure] | self._changing[key.structure]
+                )
+                if not is_settled and all(is_integer(leaves[i]) for i in changed):
+                    self._changing[key.structure] |= changed
+                    return True
+        return False
+
+    def _use(self, variant: Variant, result: Any, is_first: bool = False) -> Any:
         self._calls += 1
-        variant.used, self._last, self._why_eager = self._calls, variant, None
-        self._enter = variant.enter if variant.confirmed else _miss
-        if variant.confirmed and variant not in self._recent:
+        self._hits = int(not is_first)
+        variant.used, self._last, self._enter, self._why_eager = self._calls, variant, variant.enter, None
+        if not variant.has_branches and variant not in self._recent:
             self._recent = [variant, *self._recent[: _RECENT - 1]]
+        return result
 
     def _be_eager(self, why: str) -> Any:
         self._why_eager, self._enter = why, _miss
@@ -131,7 +176,7 @@ class Compiled[**P, R]:
             self._last, self._enter = None, _miss
 
     def _remember(self, variant: Variant, leaves: list[Any]) -> None:
-        everyone = [each for variants in self._variants.values() for each in variants]
+        everyone = [*variants for variants in self._variants.values()]
         if len(everyone) >= MOST_VARIANTS:
             oldest = min(everyone, key=lambda each: each.used)
             self._drop(oldest.key, oldest)
@@ -144,7 +189,7 @@ class Compiled[**P, R]:
             if kind.role == "object"
         ]
 
-    def _note_recompiling(self, stale: list[Variant], leaves: list[Any], key: Key) -> None:
+    def _note_miss(self, stale: list[Variant], leaves: list[Any], key: Key) -> None:
         if stale:
             reason = f"`{stale[0].what_changed(leaves)}` keeps changing"
             advice = "Pass it as an array or float argument, or keep it in a Tensor."
@@ -152,7 +197,7 @@ class Compiled[**P, R]:
             previous = next(reversed(self._variants), key)
             changed = [i for i, (a, b) in enumerate(zip(previous.kinds, key.kinds)) if a != b]
             role = key.kinds[changed[0]].role if changed else None
-            if role is None or (role == "object" and self._wasted < _TOO_MANY * 2):
+            if role is None or (role == "object" and self._patience.misses < _TOO_MANY * 2):
                 return  # each new model or optimiser needs a recording of its own
             what = "shape or dtype" if role in ("array", "tensor") else "value"
             reason = f"the {what} of argument {changed[0]} keeps changing"
@@ -160,7 +205,7 @@ class Compiled[**P, R]:
         self._reasons[reason] += 1
         if self._reasons[reason] == _TOO_MANY:
             name = getattr(self.function, "__name__", "a function")
-            warnings.warn(f"jit has compiled {name} {_TOO_MANY} times, as {reason}. {advice}", stacklevel=5)
+            warnings.warn(f"jit has compiled {name} again and again, as {reason}. {advice}", stacklevel=5)
 
     def kernels(self) -> str:
         """What the latest call ran, as a readable list."""
@@ -188,7 +233,7 @@ def jit[**P, R](function: Callable[P, R]) -> Compiled[P, R]:
     """Compile `function`, such as a whole training step, to machine code. The results stay the same.
 
     It is recorded again whenever shapes, or anything else that it can reach, have changed. What cannot be
-    repeated faithfully, such as a branch on a computed value, raises a JitError that says what to write.
+    repeated faithfully runs eagerly, or raises a JitError that says what to write.
     """
     return Compiled(function)
 

@@ -1,5 +1,6 @@
 """One recorded call: run the function on stand-ins, and make sure that it could be repeated faithfully."""
 
+import gc
 import weakref
 from collections import Counter
 from collections.abc import Callable
@@ -15,56 +16,79 @@ from ..core.hooks import under
 from ..core.op import Operand
 from ..core.tensor import Tensor
 from ..ops.shape import transpose
-from .capture.effects import refusing_effects
+from ..transforms.scan import RECORD_LOOP
+from .capture.errors import ERROR_STATE
 from .capture.recorder import Recorder
-from .capture.traced import JitError, Traced, Var, users_line
+from .capture.tape import Var
+from .capture.traced import JitError, Traced, users_line
 from .guards.arguments import Key
 from .guards.comparing import ATOMS, state_of
+from .guards.purity import GENERATOR_ADVICE, Impure, Watch
 from .guards.reach import Guards, first_failure
+from .plan.program import LoopFailed
+from .scanning import Scans, Unroll
 
 
-class NeedsFloats(Exception):
-    """Python must know the float arguments at these positions, as in `if rate > 0` or `math.log(rate)`."""
+class NeedsValues(Exception):
+    """Python must know the numbers that are passed at these positions, as in `range(n)` or `math.log(rate)`."""
 
 
 def record(function: Callable[..., Any], leaves: list[Any], key: Key) -> Recording:
-    """Record a call, and again if it imported something: the guards must know what lies behind that."""
-    objects = {i: x for i, x in enumerate(leaves) if key.kinds[i].role == "object"}
-    while True:
-        guards = Guards(function, objects)
-        try:
-            recording = Recording(function, leaves, key, guards)
-        except JitError:
-            if not guards.missed_an_import:
-                raise
-        else:
-            if not guards.missed_an_import:
+    """Record a call, and again if that shows that the guards must know more, or that a scan must be unrolled."""
+    objects = {i: x for i, x in enumerate(leaves) if key.kinds[i].role in ("object", "tensor")}
+    unrolled: set[int] = set()
+    everything, collects = False, gc.isenabled()
+    try:
+        gc.disable()  # a finaliser's calls are not the function's, and a long tape makes collections slow
+        while True:
+            guards = Guards(function, objects, everything)
+            try:
+                recording = Recording(function, leaves, key, guards, unrolled)
+            except Unroll as unroll:
+                unrolled.update(unroll.args)
+                continue
+            except JitError:
+                if not guards.missed_an_import:
+                    raise
+                continue
+            if not (guards.missed_an_import or guards.missed_a_read):
                 return recording
+            everything |= guards.missed_a_read
+    finally:
+        if collects:
+            gc.enable()
 
 
 class Recording:
-    def __init__(self, function: Callable[..., Any], leaves: list[Any], key: Key, guards: Guards) -> None:
+    def __init__(
+        self, function: Callable[..., Any], leaves: list[Any], key: Key, guards: Guards, unrolled: set[int]
+    ):
         self.leaves, self.guards, self.recorder = leaves, guards, Recorder()
         for held in (self.recorder.cells, self.recorder.lent):  # their stand-ins refer back to the recorder
             weakref.finalize(self, held.clear)
-        self.arguments: dict[int, Var] = {}  # the arrays and floats among the leaves
+        self.arguments: dict[int, Var] = {}  # the arrays and numbers among the leaves
+        self.impurity: str | None = None  # what stopped the run, if it was stopped
         roles = [kind.role for kind in key.kinds]
         self.stand_ins = [
-            self._stand_in(i, x) if roles[i] in ("array", "float") else x for i, x in enumerate(leaves)
+            self._stand_in(i, x) if roles[i] in ("array", "number") else x for i, x in enumerate(leaves)
         ]
-        if self.guards.iterator:
-            self._refuse(self.guards.iterator, "gives something new on each call", "Pass its result in")
-        handed = tree.unflatten(key.structure, self.stand_ins)
+        numbers = {var: i for i, var in self.arguments.items() if roles[i] == "number"}
+        self.recorder.settable = set(numbers)
+        if guards.iterator:
+            self._refuse(guards.iterator, "gives something new on each call", "Pass its result in")
+        handed, scans = tree.unflatten(key.structure, self.stand_ins), Scans(self.recorder, unrolled)
         try:
-            self._run(function, *handed)
-        except (TypeError, ValueError, IndexError) as error:  # NumPy may have reworded the JitError
-            floats = {var: i for i, var in self.arguments.items() if roles[i] == "float"}
-            needed = self.recorder.needed
-            if needed and (sources := self.recorder.sources_of(needed)) <= floats.keys():
-                raise NeedsFloats(*(floats[var] for var in sources)) from None
+            self._run(function, *handed, scans)
+        except LoopFailed:
+            raise Unroll(*range(scans.count)) from None
+        except Exception as error:  # NumPy may have reworded the JitError
+            self._ask_for_values(numbers)
+            if ints := [i for var, i in numbers.items() if var.dtype.kind in "iu"]:  # they may be the cause
+                raise NeedsValues(*ints) from None
             if isinstance(error.__cause__, JitError):
                 raise error.__cause__.with_traceback(error.__traceback__) from None
             raise
+        self._ask_for_values(numbers)
         after, structure = tree.flatten(handed)
         if structure != key.structure or not all(a is b for a, b in zip(after, self.stand_ins)):
             raise JitError(
@@ -72,6 +96,11 @@ class Recording:
                 "would not repeat. Return the new values instead."
             )
         self._check_nothing_changed()
+
+    def _ask_for_values(self, numbers: dict[Var, int]) -> None:
+        needed = self.recorder.needed
+        if needed and (sources := self.recorder.sources_of(needed)) <= numbers.keys():
+            raise NeedsValues(*(numbers[var] for var in sources)) from None
 
     def _stand_in(self, position: int, leaf: Any) -> Traced:
         is_array = isinstance(leaf, np.ndarray)
@@ -84,12 +113,11 @@ class Recording:
         traced.on_write = _refuse_write
         return traced
 
-    def _run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        effects = refusing_effects(self.guards.mentioned, self.guards.has_outlet or self.guards.may_import)
+    def _run(self, function: Callable[..., Any], args: Any, kwargs: Any, scans: Scans) -> None:
+        watch, errors, outer = Watch(self.guards), ERROR_STATE.get(), RECORD_LOOP.get()
 
         def run() -> None:
-            with effects:
-                result = function(*args, **kwargs)
+            result = watch.run(function, *args, **kwargs)
             self.returned, self.structure = tree.flatten(result)
             cells = self.recorder.cells
             self.lent = {id(x): cells[key] for key, x in self.recorder.lent.items() if key in cells}
@@ -104,9 +132,20 @@ class Recording:
             }
 
         try:
+            RECORD_LOOP.set(scans)
             under(self.recorder.hooks(), run)
+        except Impure as impure:
+            watch.objection = watch.objection or impure
+        except Exception:
+            if watch.objection is None:
+                raise
         finally:
+            RECORD_LOOP.set(outer)
             self.recorder.is_open = False
+        self.recorder.raises_errors |= ERROR_STATE.get() is not errors
+        if isinstance(watch.objection, JitError):
+            raise watch.objection
+        self.impurity = None if watch.objection is None else str(watch.objection)
 
     def _shared_views(self) -> dict[int, tuple[Any, list[Step], bool]]:
         """The root and route of each returned view whose root the caller can also get at."""
@@ -131,6 +170,12 @@ class Recording:
     @property
     def why_eager(self) -> str | None:
         """Why this recording would not be right for other numbers, if it would not."""
+        if self.impurity:
+            return self.impurity
+        if self.guards.opaque:
+            return f"it can reach `{self.guards.opaque}`, whose state jit cannot see"
+        if self.recorder.raises_errors:
+            return "it changes how NumPy treats floating-point errors, which compiled code does not notice"
         if self.recorder.needed or self.recorder.failed:
             return "it catches an error that depends on its numbers"
         has_graph = any(isinstance(leaf, Tensor) and not leaf.is_leaf for leaf in self.leaves)
@@ -171,7 +216,7 @@ class Recording:
     def _check_nothing_changed(self) -> None:
         for path, generator, state in self.guards.generators:
             if state_of(generator) != state:
-                self._refuse(path, "is drawn from", "Use nn.Dropout, or pass the random numbers in")
+                self._refuse(path, "is drawn from", GENERATOR_ADVICE)
         if changed := first_failure(self.guards.guards, self.guards.names, self.leaves):
             self._refuse(changed, "is changed by the function", "Keep such state in a Tensor, or return it")
 
@@ -180,13 +225,6 @@ class Recording:
             f"{self.guards.line_naming(path)}: `{path}` {what}, but jit runs Python only while it records: "
             f"that would not happen again. {advice}, or do this outside the compiled function."
         )
-
-    def fingerprint(self) -> bytes:
-        cells = self.recorder.cells.values()
-        inputs = [*self.arguments.values(), *(cell.before for cell in cells if cell.before)]
-        written = [cell.current._var for cell in cells if cell.written and cell.current is not None]
-        results = [var or (leaf if isinstance(leaf, ATOMS) else None) for leaf, var in self.results]
-        return self.recorder.fingerprint(inputs, [self.structure, *results, *written])
 
 
 def _refuse_write(argument: Traced, new: Traced) -> None:

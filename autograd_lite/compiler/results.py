@@ -11,7 +11,8 @@ from ..core.graph import Node, ancestors, clock, pick
 from ..core.op import Op
 from ..core.tensor import Tensor, lend
 from ..transforms.no_grad import no_grad
-from .capture.traced import PYTHON_NUMBERS, Traced, Var
+from .capture.tape import PYTHON_NUMBERS, Var
+from .capture.traced import Traced
 from .deferred import Blueprint, Deferred, Replay
 from .guards.arguments import Spell
 from .recording import Recording

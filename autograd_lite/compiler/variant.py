@@ -11,7 +11,7 @@ import numpy as np
 from ..core.buffer import Buffer, read
 from ..core.tensor import Tensor
 from .capture.recorder import Cell
-from .capture.traced import JitError, Var
+from .capture.tape import Var, expect
 from .guards.arguments import Key, spell_tests, spell_unpacking
 from .guards.reach import first_failure
 from .handover import Handover, Place
@@ -21,13 +21,18 @@ from .results import Holders, Results
 
 MISS = sentinel("MISS")  # what a variant returns for a call that it does not fit
 
-_TEMPLATE = """
+_HOLDS = """
 def holds(leaves):
     try:
         return {guards}
     except (LookupError, AttributeError, ValueError):
         return False
-
+"""
+_GUARDS_ALONE = """
+contents = lambda leaves: []
+enter = lambda args, kwargs, tracking: MISS
+"""
+_TEMPLATE = """
 def contents(leaves):
     return [{contents}]
 
@@ -57,23 +62,32 @@ class Variant:
 
     def __init__(self, recording: Recording, key: Key) -> None:
         self.key = key
-        self.used, self.confirmed = 0, False
+        self.used, self.is_reused = 0, False
         self.watched: list[Any] = []
         self.slot_names: list[str] = []
-        self._fingerprint = recording.fingerprint()
         self._guards, self._names = recording.guards.guards, recording.guards.names
         self._places: list[Place] = []
+        self.program: Program | None = None
+        self.why_eager = recording.why_eager
+        tape = recording.recorder.tape
+        self.lines, self.has_branches = len(tape), any(op is expect for op, _, _ in tape)
 
-        layout = _Layout(recording, self._places, self.slot_names)
-        self.why_eager = recording.why_eager or layout.results.why_eager
-        self.program = None if self.why_eager else Program(layout.slots, recording.recorder.tape)
-        self._generate(recording, layout)
+        layout = None if recording.impurity else _Layout(recording, self._places, self.slot_names)
+        self.why_eager = self.why_eager or (layout and layout.results.why_eager)
+        if layout is None or self.why_eager:
+            self._places.clear()
+            self._define(_GUARDS_ALONE, guards=_all([guard.test for guard in self._guards]))
+        else:
+            self.program = Program(layout.slots, tape)
+            self._generate(recording, layout, self.program)
 
-    def _generate(self, recording: Recording, layout: _Layout) -> None:
+    def _generate(self, recording: Recording, layout: _Layout, program: Program) -> None:
         spell = recording.guards.spell
         nesting, leaves = spell_unpacking(self.key.structure, spell)
         arguments, array_arguments = spell_tests(self.key.kinds, recording.leaves, spell)
-        source = _TEMPLATE.format(
+        self._names |= {"run": program.run, "hand_over": Handover(program.run, self._places).run}
+        self._define(
+            _TEMPLATE,
             tracking=self.key.tracking,
             nesting=_all(nesting),
             leaves=leaves,
@@ -89,11 +103,10 @@ class Variant:
             cleared=", ".join(layout.cleared),
             finish="\n    ".join(layout.results.lines),
         )
+
+    def _define(self, template: str, **parts: Any) -> None:
         self._names |= {"MISS": MISS, "array": np.array, "empty": np.empty}
-        if self.program is not None:
-            run = self.program.run
-            self._names |= {"run": run, "hand_over": Handover(run, self._places).run}
-        exec(compile(source, "<jit>", "exec"), self._names)
+        exec(compile((_HOLDS + template).format(**parts), "<jit>", "exec"), self._names)
         # Left in their own globals, the functions would make a reference cycle.
         self._holds, self._contents, self.enter = map(self._names.pop, ("holds", "contents", "enter"))
 
@@ -106,15 +119,6 @@ class Variant:
 
     def what_changed(self, leaves: list[Any]) -> str:
         return first_failure(self._guards, self._names, leaves) or "a dtype, or which gradients exist,"
-
-    def confirm(self, again: Recording) -> None:
-        """Guards cannot see everything, so the second call is recorded too and compared with the first."""
-        if again.fingerprint() != self._fingerprint:
-            raise JitError(
-                "The function did something else on its second call, though nothing that jit can see had "
-                "changed. It may read a clock, a file or a random generator. Pass such values as arguments."
-            )
-        self.confirmed = True
 
 
 class _Layout:

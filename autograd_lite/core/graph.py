@@ -11,7 +11,7 @@ import numpy as np
 from .buffer import Store, read
 from .hooks import HOOKS, Function
 from .op import PLAIN_TYPES, Array, Op, Operand, Shape
-from .rules import cast, reshape, total
+from .rules import broadcast, cast, reshape, total
 
 type Gradients = dict[Node, Array]
 
@@ -39,7 +39,7 @@ def nobody() -> None:
     """The `holder` of a node that no Tensor shows."""
 
 
-def ancestors(*roots: Node, since: int = 0) -> list[Node]:
+def ancestors(*roots: Node, since: float = 0) -> list[Node]:
     """`roots` and the nodes that they depend on, newest first: each comes before all of its inputs."""
     nodes: list[Any] = list(set(roots))
     seen = {None, *nodes}
@@ -152,7 +152,7 @@ class Several(Store):
 
     def read(self, op: Op | None = None) -> tuple[Array, ...]:
         return tuple(
-            read(self.arrived[i]) if i in self.arrived else np.zeros(out.shape, out.dtype)
+            read(self.arrived[i]) if i in self.arrived else broadcast(out.dtype.type(0), out.shape)
             for i, out in enumerate(self.outs)
         )
 

@@ -82,8 +82,8 @@ class Pass:
             if root is not None and seed is not None:
                 seeds[root] = seeds[root] + seed if root in seeds else seed
         walk = selected_walk if selects else backpropagate
-        lift = (_lift if self.is_nested else _as_constant) if self.builds_graph else None
-        found = walk(self.nodes, seeds, self.wanted, lift)
+        how = (lift if self.is_nested else as_constant) if self.builds_graph else None
+        found = walk(self.nodes, seeds, self.wanted, how)
         return [
             found[node] if node in found else np.zeros(shape, dtype) for node, shape, dtype in self.inputs
         ]
@@ -192,11 +192,11 @@ def _variable(leaf: Any) -> Tensor:
     return variable if type(leaf) is np.ndarray else with_labels_of(leaf, variable)
 
 
-def _lift(value: Array, node: Node | None) -> Array:
+def lift(value: Array, node: Node | None) -> Array:
     if node is None:
         return value
     return several_results(value, node) if type(value) is tuple else Tensor._wrap(value, node)
 
 
-def _as_constant(value: Array, node: Node | None) -> Array:
+def as_constant(value: Array, node: Node | None) -> Array:
     return value

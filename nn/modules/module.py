@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from autograd_lite import Tensor
-from autograd_lite.extend import clock, constant, tree
+from autograd_lite.extend import RandomStream, clock, constant, tree
 
 from .state import assign, matched, snapshot
 
@@ -19,10 +19,6 @@ class Parameter(Tensor):
 
     def __init__(self, data: Any, requires_grad: bool = True, dtype: Any = None, name: str | None = None):
         super().__init__(constant(data), requires_grad, dtype, name)
-
-
-class RandomStream(Tensor):
-    """Where a layer is in its random numbers. Checkpoints keep it; `state_dict`, like PyTorch's, does not."""
 
 
 class Module:

@@ -26,7 +26,6 @@ class Runner:
         self.may_compile = compile
         self.refusal: str | None = None  # why jit could not record the function
         self._calls: Counter[tuple[int, ...]] = Counter()
-        self._recordings: Counter[tuple[int, ...]] = Counter()
         self._ready: set[tuple[int, ...]] = set()
         sizes = [p.size for p in model.parameters()]
         self._saved = _SAVED_PER_CALL + _SAVED_PER_TENSOR * len(sizes) + _SAVED_PER_NUMBER * sum(sizes)
@@ -34,7 +33,7 @@ class Runner:
     @property
     def is_compiled(self) -> bool:
         """Whether batches of some shape run compiled."""
-        return self.may_compile and bool(self._recordings)
+        return self.may_compile and bool(self._ready)
 
     def __call__(self, X: Array, *rest: Any) -> Any:
         undo = []
@@ -42,9 +41,7 @@ class Runner:
             if not (self.may_compile and self._pays(X)):
                 return self.function(X, *rest)
             undo = python_state(self.function)
-            self._recordings[X.shape] += 1
-            if self._recordings[X.shape] == 2:  # jit records the first two calls
-                self._ready.add(X.shape)
+            self._ready.add(X.shape)
         try:
             return self.compiled(X, *rest)
         except (TypeError, ValueError) as error:  # a JitError, which NumPy may have reworded
@@ -60,5 +57,5 @@ class Runner:
     def _pays(self, X: Array) -> bool:
         self._calls[X.shape] += 1
         calls = max(self._calls[X.shape], self.expected.get(len(X), 0))
-        has_room = X.shape in self._recordings or len(self._recordings) < _MOST_SHAPES
+        has_room = len(self._ready) < _MOST_SHAPES
         return bool(has_room and calls * (self._saved + _SAVED_PER_NUMBER * X.size) > _COMPILING)

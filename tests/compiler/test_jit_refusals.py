@@ -21,7 +21,6 @@ logger, bar = logging.getLogger("refusals"), tqdm(file=io.StringIO())
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: x if x[0] > 0 else -x, "branches"),
         (lambda x: float(x[0]), "plain float"),
         (lambda x: x[x > 0], "shape"),
         (lambda x: np.flatnonzero(x), "shape"),
@@ -45,9 +44,9 @@ def test_refused(function, message):
         al.jit(function)(X.copy())
 
 
-def test_what_guards_cannot_see_is_caught_on_the_second_call():
-    with pytest.raises(JitError):
-        list(warm(al.jit(lambda x: x * np.random.default_rng().random()), X))
+def test_a_generator_with_no_seed():
+    f = al.jit(lambda x: x * np.random.default_rng().random())
+    assert len({y[0] for y in warm(f, X)}) == 4
 
 
 def test_a_function_that_reaches_too_much_is_refused():

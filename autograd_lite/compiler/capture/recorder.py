@@ -5,10 +5,8 @@ outputs. Those writes are only noted here, so a recording changes nothing, even 
 """
 
 import contextlib
-import functools
-import hashlib
-import zlib
 from dataclasses import dataclass
+from itertools import repeat
 from types import NoneType
 from typing import Any
 
@@ -20,13 +18,12 @@ from ...core.buffer import Store, read
 from ...core.graph import Node, clock
 from ...core.hooks import HOOKS, Function, Hooks
 from ...core.op import Array, Op, Operand
-from ...core.rules import cast
 from ...core.tensor import Tensor
 from ...ops.indexing import index
 from ...ops.shape import fill
-from .traced import PYTHON_NUMBERS, JitError, Traced, Var, users_line
-
-type Instruction = tuple[Op, tuple[Any, ...], Var]  # an operation, its Vars and settings, and its result
+from .errors import ERROR_STATE, raises_errors
+from .tape import PYTHON_NUMBERS, Instruction, Var, expect, results_of, variables
+from .traced import JitError, Traced, users_line
 
 
 @dataclass(eq=False)
@@ -46,6 +43,10 @@ class Cell:
         return self.written and not self.rebound
 
 
+class Recorded(Op):
+    """An operation whose forward function puts its own lines on the tape, so it lasts only as long as that."""
+
+
 class Recorder:
     def __init__(self) -> None:
         self.start = next(clock)
@@ -59,6 +60,14 @@ class Recorder:
         self.has_labels = False  # a stand-in met a pandas or xarray object, which would decide on the result
         self._layout_asked = self._layout_decides = False
         self.is_inside_call = False  # our version of a NumPy function is running
+        self.raises_errors = (
+            False  # NumPy was told to raise at an overflow or the like, as compiled code cannot
+        )
+        self.settable: set[Var] = set()  # the arguments that are numbers, which could be settings instead
+        self.bodies = 0  # of scans, that are being recorded
+        self.numbers: dict[Var, Array] = {}  # of the Vars that those use
+        self.journal: list[tuple[Cell, Traced | None, bool, bool]] = []  # each cell before a write in a body
+        self._error_state = ERROR_STATE.get()
         self._constants: dict[tuple[int, tuple[int, ...]], Var] = {}
 
     def hooks(self) -> Hooks:
@@ -81,7 +90,7 @@ class Recorder:
         """`value` as a stand-in that nobody will write to. A plain array becomes a constant."""
         if type(value) is Traced:
             self._check_is_mine(value)
-            return Traced(self, *value.now())
+            return Traced(self, value.content(), value._var)
         if isinstance(value := read(value), Operand):
             raise JitError(f"{users_line()}: jit cannot record a Tensor that holds a {type(value).__name__}.")
         if not isinstance(value, np.ndarray):
@@ -102,52 +111,64 @@ class Recorder:
 
     def apply(self, op: Op, values: Any) -> Any:
         """Run an operation and note it."""
-        if op.composite:
+        if op.composite or type(op) is Recorded:
             out = op.forward(*self._held(values))
             return self._held(out) if type(out) is tuple else self.hold(out)
-        numbers, inputs, varies = [], [], False
+        numbers, inputs, varies, has_store = [], [], False, False
         for x in values:
             if type(x) is np.ndarray or issubclass(type(x), Store):
                 x = self.hold(x)
             if type(x) is Traced:
-                self._check_is_mine(x)
-                number, x = x.now()
+                if x.recorder is not self or not self.is_open:
+                    self._check_is_mine(x)
+                number, x = x.content() if x._link else x._value, x._var
                 varies = varies or x.constant is None
-                number = number_for(op, number)
+                if type(number) is not np.ndarray:
+                    has_store = has_store or issubclass(type(number), Store)
+                    number = number_for(op, number)
+                if self.bodies:
+                    self.numbers[x] = number
             else:
                 number = x
             numbers.append(number)
             inputs.append(x)
         try:
-            out = read(op.forward(*numbers))
+            out = op(*numbers) if has_store else op.forward(*numbers)
         except Exception:
             self.failed |= varies
             raise
-        if isinstance(out, tuple) and (op.rules or op.joint_rule):
-            return self._unpacked(op, values, out)
         if not varies or op is fill:
-            return out if type(out) is tuple else Traced(self, out, Var(out, is_constant=True))
-        _check_shape_is_fixed(op, inputs, numbers, out)
-        var = Var(out)
-        self.tape.append((op, tuple(inputs), var))
+            return self._constant(out, is_several=bool(op.rules or op.joint_rule))
+        if ERROR_STATE.get() is not self._error_state:
+            self.raises_errors |= raises_errors()
+        if type(out) is tuple and (op.rules or op.joint_rule):
+            self.tape.append((op, tuple(inputs), several := tuple(map(Var, out))))
+            return tuple(map(Traced, repeat(self), out, several, strict=False))
+        if op.family != "elementwise":
+            _check_shape_is_fixed(op, inputs, numbers, out)
+        self.tape.append((op, tuple(inputs), var := Var(out)))
         return Traced(self, out, var)
 
-    def _unpacked(self, op: Op, values: Any, outs: tuple[Array, ...]) -> tuple[Traced, ...]:
-        """A line of the tape has one result, so several are laid end to end there, and cut apart again."""
-        packed = self.apply(_packing(op), values)
-        results, start = [], 0
-        for out in outs:
-            part = cast(packed[start : (start := start + out.size)].reshape(out.shape), out.dtype)
-            results.append(Traced(self, out, (part if type(out) is np.ndarray else part[()]).now()[1]))
-        return tuple(results)
+    def _constant(self, out: Array, is_several: bool) -> Any:
+        if type(out) is tuple:
+            return tuple([self._constant(x, False) for x in out]) if is_several else out
+        return Traced(self, out := read(out), Var(out, is_constant=True))
+
+    def decide(self, x: Traced, value: Array) -> None:
+        """Python takes a branch, a size or a position from `x`, so later calls must find this value there."""
+        if x.dtype != bool and self.sources_of(x._var) <= self.settable:
+            x._refuse("this takes a size or a position from", "")  # the argument will be a setting instead
+        self.apply(expect, [x == value])
 
     def sources_of(self, var: Var) -> set[Var]:
-        """The inputs that `var` was computed from."""
+        """The inputs that `var` was computed from, or some that are not `settable`."""
         sources = {var}
         for _, inputs, out in reversed(self.tape):
-            if out in sources:
-                sources.remove(out)
-                sources.update(x for x in inputs if type(x) is Var and x.constant is None)
+            if not sources.isdisjoint(results := results_of(out)):
+                sources.difference_update(results)
+                sources.update(variables(inputs))
+                if any(x.kind not in PYTHON_NUMBERS and x.shape for x in sources):
+                    break
         return sources
 
     def _check_is_mine(self, traced: Traced) -> None:
@@ -203,6 +224,8 @@ class Recorder:
                 "or its place in a graph. Update it inside `with al.no_grad():`, or from a detached value."
             )
         else:
+            if self.bodies:
+                self.journal.append((cell, cell.current, cell.written, cell.rebound))
             cell.current, cell.written = new, True
             cell.rebound |= not in_place
 
@@ -224,28 +247,6 @@ class Recorder:
             self.lent[key].on_write = write_through
         return self.lent[key]
 
-    def fingerprint(self, inputs: list[Var], outputs: list[Any]) -> bytes:
-        """Equal for two recordings that do the same thing."""
-        names: dict[Var, Any] = {var: number for number, var in enumerate(inputs)}
-        names |= {out: -number for number, (_, _, out) in enumerate(self.tape, 1)}
-
-        def describe(x: Any) -> Any:
-            if type(x) is not Var:
-                return getattr(x, "__qualname__", type(x)) if callable(x) else x
-            if x not in names:  # a constant
-                numbers = np.ascontiguousarray(_compact(np.asarray(x.constant)))
-                names[x] = x.shape, numbers.shape, x.dtype.char, zlib.crc32(numbers.data)
-            return names[x]
-
-        lines = [(op.name, *map(describe, inputs)) for op, inputs, _ in self.tape]
-        return hashlib.blake2b(repr((lines, [describe(x) for x in outputs])).encode()).digest()
-
-
-@functools.lru_cache(64)
-def _packing(op: Op) -> Op:
-    """`op` with its results in one vector. The rules are never run, and only say that it is no constant."""
-    return Op(op.name, lambda *inputs: np.concatenate(op.forward(*inputs), None), op.rules)
-
 
 def number_for(op: Op, number: Any) -> Any:
     """Only elementwise operations take a Python number as it is."""
@@ -256,7 +257,7 @@ def number_for(op: Op, number: Any) -> Any:
 
 def _check_shape_is_fixed(op: Op, inputs: list[Any], numbers: list[Any], out: Array) -> None:
     masked = op is index and any(x.dtype == bool and x.constant is None for x in inputs[2:])
-    if masked or type(out) is tuple or _counts(op, inputs, numbers, np.shape(out)):
+    if masked or type(out) is tuple or _counts(op, inputs, numbers, getattr(out, "shape", ())):
         raise JitError(
             f"{users_line()}: the shape of this result depends on values, and jit needs fixed shapes. "
             "In place of `x[mask].sum()`, write `np.where(mask, x, 0).sum()`."
@@ -268,7 +269,9 @@ def _counts(op: Op, inputs: list[Any], numbers: list[Any], shape: tuple[int, ...
     if op.rules or op.joint_rule or not shape or op.family == "elementwise" or not op.is_built_in:
         return False
     for make in (np.zeros_like, np.ones_like, lambda x: np.arange(np.size(x)).reshape(np.shape(x))):
-        others = [make(x) if type(v) is Var and v.constant is None else x for v, x in zip(inputs, numbers)]
+        others = [
+            make(read(x)) if type(v) is Var and v.constant is None else x for v, x in zip(inputs, numbers)
+        ]
         with contextlib.suppress(Exception), np.errstate(all="ignore"):  # it may not take such numbers
             if np.shape(op.forward(*others)) != shape:
                 return True

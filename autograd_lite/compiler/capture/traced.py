@@ -11,15 +11,16 @@ from ...arrays import tree
 from ...arrays.methods import fit_in_place
 from ...arrays.views import Link
 from ...checks.places import users_place
+from ...core.buffer import read
 from ...core.hooks import HOOKS, PLAIN, under
 from ...core.op import NUMPY, Array, Op, Operand
 from ...core.rules import cast
 from ...core.tensor import Tensor
+from ...ops.drafts import Draft
 from ...ops.indexing import with_item
+from .tape import PYTHON_NUMBERS, Var, item
 lazy from .recorder import Recorder
 
-PYTHON_NUMBERS = (float, int, bool)
-item = Op("item", lambda x: x.item())
 _round = Op("round", round, family="elementwise")
 
 
@@ -29,19 +30,6 @@ class JitError(TypeError):
 
 def users_line() -> str:
     return "{}, line {}".format(*users_place())
-
-
-class Var:
-    """One value in a recording. It keeps its numbers only if they are the same on every call."""
-
-    __slots__ = ("shape", "dtype", "kind", "constant")
-
-    def __init__(self, value: Array, is_constant: bool = False) -> None:
-        self.kind = type(value)  # an ndarray, a NumPy scalar or a Python number
-        array = np.asarray(value)
-        self.shape: tuple[int, ...] = array.shape
-        self.dtype: np.dtype[Any] = array.dtype
-        self.constant = value if is_constant else None
 
 
 class Traced(Operand):
@@ -56,11 +44,15 @@ class Traced(Operand):
         self._root_var: Var | None = None  # for a view, the state of its root that it shows
         self.on_write: Callable[[Traced, Traced], None] | None = None
 
-    def now(self) -> tuple[Array, Var]:
-        """The numbers and their place in the recording."""
+    def content(self) -> Array:
+        """The numbers, which may lie in a Draft. `_var` is then up to date too."""
         if self._link and (root := self._link.root)._var is not self._root_var:
             (self._value, self._var), self._root_var = self._link.follow(root).now(), root._var
-        return self._value, self._var
+        return self._value
+
+    def now(self) -> tuple[Array, Var]:
+        """The numbers and their place in the recording."""
+        return read(self.content()), self._var
 
     def apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
         return self.recorder.apply(op, inputs)
@@ -76,7 +68,10 @@ class Traced(Operand):
         return self._var.kind is not np.ndarray
 
     def _layout(self, order: str = "C") -> Array:
-        value = self._link.layout(self._link.root._value) if self._link else np.asarray(self._value)
+        if self._link:
+            value = self._link.layout(self._link.root._layout())
+        else:
+            value = self._value.numbered() if type(self._value) is Draft else np.asarray(read(self._value))
         if order == "K" and any(n > 1 and not stride for n, stride in zip(value.shape, value.strides)):
             raise JitError(f"{users_line()}: a broadcast array has no order in memory. Use order='C' or 'F'.")
         self.recorder.note_layout(decides_entries=order != "C")
@@ -129,12 +124,13 @@ class Traced(Operand):
         if link := self._link:
             return link.root._change(lambda whole: link.write_back(whole, change))  # type: ignore[no-any-return]
         new = change(self)
-        if new.now()[0].strides != self._value.strides:  # a write moves nothing in memory
-            new = _laid_in(np.empty_like(self._value), new)
+        # A write moves nothing in memory.
+        if type(new.content()) is not Draft and new.now()[0].strides != self.now()[0].strides:
+            new = _laid_in(np.empty_like(self.now()[0]), new)
         if self.on_write is not None:
             self.on_write(self, new)
         self.recorder.has_writes = True
-        self._value, self._var = new.now()
+        self._value, self._var = new.content(), new._var
 
     def _update(self, op: Op, other: Array) -> Any:
         result = op(self, other)
@@ -178,6 +174,13 @@ class Traced(Operand):
     def item(self) -> Any:
         return item(self)
 
+    def __mul__(self, other: Any) -> Any:
+        is_repetition = type(other) in (list, tuple, str) and self.dtype.kind in "iu" and self._is_scalar()
+        return other * operator.index(self) if is_repetition else Operand.__mul__(self, other)
+
+    def __rmul__(self, other: Any) -> Any:
+        return self * other if type(other) in (list, tuple, str) else Operand.__rmul__(self, other)
+
     def __abs__(self) -> Any:
         return np.abs(self).item() if self._var.kind in PYTHON_NUMBERS else np.abs(self)
 
@@ -220,19 +223,29 @@ class Traced(Operand):
             f"the first call's answer. {advice}"
         )
 
+    def _decided(self) -> Any:
+        """The number, which Python is about to act on. The recording holds only for calls that have it too."""
+        value, var = self.now()
+        if var.constant is None:
+            self.recorder.decide(self, value)
+        return value
+
     def __bool__(self) -> bool:
-        return bool(self._known("this branches on", "Use np.where, or branch outside the compiled function."))
+        if self._var.dtype == bool or self.size != 1:
+            return bool(self._decided() if self.size == 1 else self.now()[0])
+        return bool(self != 0)
 
     def __float__(self) -> float:
         advice = "Use np.* in place of math.*, .item() in place of float(), and np.zeros_like(x) to fill."
         return float(self._known("this makes a plain float of", advice))
 
     def __int__(self) -> int:
-        return int(self._known("this makes a plain int of", "Use .astype(int) or .item()."))
+        int(self.now()[0])  # which raises where NumPy would
+        return int((np.trunc(self) if self.dtype.kind == "f" else self)._decided())
 
     def __index__(self) -> int:
-        advice = "Shapes and slices must be fixed. To index captured data, wrap it in a Tensor."
-        return self._known("this takes a size or a position from", advice).__index__()  # type: ignore[no-any-return]
+        operator.index(self.now()[0])
+        return operator.index(self._decided())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         advice = (

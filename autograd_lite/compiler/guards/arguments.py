@@ -14,9 +14,9 @@ type Spell = Callable[[Any], str]  # gives an object a name in generated code
 
 
 class Kind(NamedTuple):
-    """The numbers of an array, float or Tensor are inputs. A setting or an object is part of the program."""
+    """The numbers of an array, number or Tensor are inputs. A setting or an object is part of the program."""
 
-    role: Literal["array", "float", "tensor", "setting", "object"]
+    role: Literal["array", "number", "tensor", "setting", "object"]
     details: tuple[Any, ...]
 
 
@@ -28,20 +28,27 @@ class Key(NamedTuple):
     kinds: tuple[Kind, ...]
 
 
-def kinds_of(leaves: list[Any], tracking: bool, fixed: Container[int]) -> tuple[Kind, ...] | str:
-    """The kind of each argument, or why this call has to be eager. Floats in `fixed` are settings."""
+def kinds_of(
+    leaves: list[Any], tracking: bool, fixed: Container[int], changing: Container[int]
+) -> tuple[Kind, ...] | str:
+    """The kind of each argument, or why this call has to be eager.
+
+    A float is an input unless its position is in `fixed`. An int is one only if it is also in `changing`.
+    """
     kinds = []
     tensors: dict[int, int] = {}
     for position, leaf in enumerate(leaves):
         kind = type(leaf)
         if kind in _ARRAYS and leaf.dtype.kind in "biuf":
             kinds.append(Kind("array", (leaf.shape, leaf.dtype, leaf.flags.fnc)))
-        elif (kind is float or isinstance(leaf, np.floating)) and position not in fixed:
-            kinds.append(Kind("float", (kind,)))
+        elif position not in fixed and (
+            isinstance(leaf, np.floating) or kind is float or (position in changing and is_integer(leaf))
+        ):
+            kinds.append(Kind("number", (kind,)))
         elif isinstance(leaf, Tensor):
             if tracking and not leaf.is_leaf:
                 return "an argument is part of the caller's graph"
-            if has_settings(leaf):
+            if own_attributes(leaf):
                 return "an argument is a Tensor with attributes of its own"
             first = tensors.setdefault(id(leaf), position)
             state = leaf.requires_grad, leaf.is_leaf, leaf._link is not None
@@ -57,9 +64,17 @@ def kinds_of(leaves: list[Any], tracking: bool, fixed: Container[int]) -> tuple[
     return tuple(kinds)
 
 
-def has_settings(tensor: Tensor) -> bool:
-    return any(not name.startswith("_") for name in getattr(tensor, "__dict__", ()))
+def is_integer(x: Any) -> bool:
+    return (type(x) is int or isinstance(x, np.integer)) and -_LARGEST < int(x) < _LARGEST
 
+
+def own_attributes(tensor: Tensor) -> list[str]:
+    """Those that a user has given it."""
+    return [name for name in getattr(tensor, "__dict__", ()) if name.isidentifier() and name not in _OURS]
+
+
+_OURS = frozenset({"_array", "_node", "_link", "_name", "_by_hand"})
+_LARGEST = 2**62
 
 _ARRAYS = (np.ndarray, np.memmap)
 
@@ -102,8 +117,9 @@ def spell_tests(kinds: tuple[Kind, ...], leaves: list[Any], spell: Spell) -> tup
                 always.append(f"type({x}) in {spell(_ARRAYS)} and {x}.shape == {shape}")
             arrays.append(f"type({x}) in {spell(_ARRAYS)} and {x}.shape == {shape}")
             arrays.append(f"{x}.dtype == {spell(dtype)} and {x}.flags.fnc is {is_fortran}")
-        elif role == "float":
+        elif role == "number":
             always.append(f"type({x}) is {spell(details[0])}")
+            always += [f"{-_LARGEST} < {x} < {_LARGEST}"] * (details[0] is int)
         elif role == "setting":
             always.append(f"({x} is {spell(leaves[position])} or same({x}, {spell(leaves[position])}))")
         elif role == "object":
@@ -114,7 +130,7 @@ def spell_tests(kinds: tuple[Kind, ...], leaves: list[Any], spell: Spell) -> tup
             always.append(f"({x}.{'node' if is_view else '_node'} is not None) is {requires_grad}")
             always.append(f"{x}._array.shape == {shape} and {x}._array.dtype == {spell(dtype)}")
             if kind.__dictoffset__:
-                always.append(f"not {spell(has_settings)}({x})")
+                always.append(f"not {spell(own_attributes)}({x})")
             if requires_grad:
                 always.append(f"({x}._node.op is None) is {is_leaf}")
             if first == position:

@@ -11,7 +11,10 @@ import numpy as np
 from ...arrays import tree
 from ...core.tensor import Tensor
 
-_LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "tqdm", "pytest"}
+_LIBRARIES = frozenset(
+    {"autograd_lite", "numpy", "scipy", "pandas", "sklearn", "matplotlib", "tqdm", "pytest"}
+)
+_IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _STANDARD = sys.base_prefix, sys.base_exec_prefix  # where the standard library lies
 
 
@@ -45,11 +48,25 @@ def package_of(x: Any) -> str:
 
 
 def is_library(x: Any) -> bool:
-    """Whether `x` comes from a package that is taken not to change. A user's own `code.py` is none."""
-    if package_of(x) not in _LIBRARIES:
-        return False
-    file = getattr(sys.modules.get(package_of(x)), "__file__", None)
-    return package_of(x) not in sys.stdlib_module_names or file is None or file.startswith(_STANDARD)
+    """Whether `x` comes from a package that is taken not to change."""
+    return not is_ours(x) and is_library_named(package_of(x))
+
+
+def is_library_named(package: str) -> bool:
+    """A user's own `code.py` is none."""
+    if package not in sys.stdlib_module_names:
+        return package in _LIBRARIES
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return file is None or file.startswith(_STANDARD)
+
+
+def is_installed(file: str) -> bool:
+    return "site-packages" in file or "dist-packages" in file
+
+
+def native_class(kind: type) -> type:
+    """The nearest base that is written in C, and so may hold state that no attribute shows."""
+    return next(base for base in kind.__mro__ if base.__flags__ & _IMMUTABLE_TYPE)
 
 
 def is_ours(x: Any) -> bool:

@@ -7,31 +7,37 @@ import contextvars
 import copy
 import dis
 import functools
+import inspect
 import io
 import keyword
 import logging
+import operator
 import random
 import re
 import sys
 import types
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, MutableSequence, Set, ValuesView
+from collections.abc import Buffer, Callable, Iterable, Iterator, Mapping, MutableSequence, Set, ValuesView
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.op import Op, Operand
 from ...core.tensor import Tensor
-from ..capture.traced import JitError
+from ..capture.traced import JitError, Traced
+from .arguments import own_attributes
 from .comparing import ATOMS, all_same, same, snapshot_of, state_of, unchanged
-from .origins import holds_parameters, is_library, is_ours, nested_code, package_of, parts_of
+from .origins import holds_parameters, is_library, is_ours, native_class, nested_code, package_of, parts_of
 
 _LAYERS = "autograd_lite.nn"
-_LOOKS_UP_ANYTHING = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple", "globals", "eval"}
+_LOOKS_UP_ANYTHING = {"getattr", "vars", "__dict__", "attrgetter", "globals", "__getattribute__"}
+_NAMES_IN_TEXT = {"hasattr", "format", "format_map", "vformat"}
+_READS_IN_C = ("__getitem__", "__iter__", "__len__", "__contains__", "__bool__", "__float__", "__index__")
 # Libraries are taken to stay as they are, but these lead on to generators, the environment and our layers.
 _LEAD_ON = ("numpy", "numpy.random", "random", "os", "autograd_lite", _LAYERS)
 _NAMESPACES = ("SimpleNamespace", "Namespace")  # library classes that only hold what the user put in
+_CONTAINERS = (Mapping, tuple, frozenset, MutableSequence, Set, ValuesView)
 _MOST_FUNCTIONS = 2000
 _NOT_RUN_BY_CALLS = {"__init__", "__repr__", "__str__", "__getstate__", "__setstate__", "__post_init__"}
 # What Python itself adds to a class when somebody reads its annotations or copies an instance.
@@ -52,30 +58,35 @@ class Guard(NamedTuple):
 class Guards:
     """Follows closures, globals and containers, and the attributes that reachable code names."""
 
-    def __init__(self, function: Any, arguments: dict[int, Any]) -> None:
+    def __init__(self, function: Any, arguments: dict[int, Any], everything: bool = False) -> None:
         self.guards: list[Guard] = []
         self.names: dict[str, Any] = dict(_HELPERS)  # what the tests' variables stand for
         self.tensors: dict[Tensor, str] = {}
         self.iterator: str | None = None  # the path of one, which would give something new on each call
-        self.has_outlet = False  # a logger or a progress bar is within reach
+        self.opaque: str | None = None  # the path of an object whose state lies in C, out of sight
+        self.missed_a_read = False  # a library has read attributes that no guard covers
         self.may_import = False
         self._lazy: list[tuple[Mapping[str, Any], str]] = []  # names that are not resolved yet
         self._modules = len(sys.modules)
         self.generators: list[tuple[str, Any, str]] = []
         self.reached: dict[int, Any] = {}
         self._done: set[Any] = set()
-        self._codes: list[types.CodeType] = []
+        self.codes: set[types.CodeType] = set()
         self.mentioned: set[str] = set()
-        self._everything = False
+        self._everything = everything
+        self._attribute_names: dict[int, set[str]] = {}  # of the objects that are watched only in part
         self._waiting: defaultdict[str, list[Callable[[], object]]] = defaultdict(list)
         self._unnamed: defaultdict[str, list[tuple[Any, str]]] = defaultdict(list)
         # An argument is spelled as one, not held, so that its cache entry can go when it does.
-        self._spelling = {id(x): f"leaves[{position}]" for position, x in arguments.items()}
+        self._spelling = {
+            id(x): f"leaves[{position}]" for position, x in arguments.items() if not isinstance(x, Tensor)
+        }
         self._queue = deque([(function, getattr(function, "__name__", "the function"))])
-        self._queue += [(x, type(x).__name__) for x in arguments.values()]
+        for x in arguments.values():  # a Tensor is an input, and only its class is part of the program
+            self._queue.append((type(x) if isinstance(x, Tensor) else x, type(x).__name__))
         while self._queue:
             x, path = self._queue.popleft()
-            if not isinstance(x, (*ATOMS, types.LazyImportType)) and id(x) not in self.reached:
+            if not issubclass(type(x), (*ATOMS, types.LazyImportType)) and id(x) not in self.reached:
                 self.reached[id(x)] = x
                 self._explore(x, path)
         self._waiting.clear()
@@ -85,6 +96,15 @@ class Guards:
         """Whether an import has since given the function more to reach than was explored."""
         resolved = any(type(space.get(name)) is not types.LazyImportType for space, name in self._lazy)
         return resolved or (self.may_import and len(sys.modules) > self._modules)
+
+    def note_read(self, x: Any, names: Iterable[str] | None) -> None:
+        """Code that was not explored may read these attributes of `x`, or any."""
+        if not self._everything and (unwatched := self._attribute_names.get(id(x), set()) - self.mentioned):
+            self.missed_a_read |= names is None or not unwatched.isdisjoint(names)
+
+    def note_unseen_code(self) -> None:
+        """Code has run that was not explored. A search that leaves nothing out may yet find it."""
+        self.missed_a_read = not self._everything
 
     def _is_lazy(self, namespace: Mapping[str, Any], name: str) -> bool:
         """A name that is still lazy after a run played no part in it, so it needs no guard."""
@@ -114,7 +134,7 @@ class Guards:
                 code.co_filename,
                 step.positions.lineno,
             )
-            for code in self._codes
+            for code in self.codes
             for step in dis.get_instructions(code)
             if step.argval in words and step.positions and step.positions.lineno
         ]
@@ -146,14 +166,19 @@ class Guards:
                 action()
 
     def _explore(self, x: Any, path: str) -> None:
-        if isinstance(x, Tensor):
+        if type(x) is Traced:  # the body of a scan can reach these
+            self.add(path, f"{self.spell(x)}.now()[1] is {self.spell(x.now()[1])}")
+        elif isinstance(x, Tensor):
             self.tensors[x] = path
             self._queue.append((x._link and x._link.root, path))
-            for name, value in getattr(x, "__dict__", {}).items():  # such as a Parameter's own `decay`
-                if name.isidentifier() and not name.startswith("_"):
-                    self._when_mentioned(
-                        name, self._watch, f"{self.spell(x)}.{name}", value, f"{path}.{name}"
-                    )
+            self._class(type(x), path, constructed=False)
+            self._attribute_names[id(x)] = set(own_attributes(x))
+            for name in own_attributes(x):  # such as a Parameter's own `decay`
+                self._when_mentioned(
+                    name, self._watch, f"{self.spell(x)}.{name}", vars(x)[name], f"{path}.{name}"
+                )
+        elif type(x) in (operator.attrgetter, operator.methodcaller) or x is operator.attrgetter:
+            self._mention(set(), everything=True)
         elif isinstance(x, types.FunctionType):
             self._function(x, path)
         elif isinstance(x, types.ModuleType):
@@ -165,10 +190,9 @@ class Guards:
         ):
             self.generators.append((path, x, state_of(x)))
         elif isinstance(x, logging.Logger):
-            self.has_outlet = True
             self.add(path, f"{self.spell(x)}.getEffectiveLevel() == {x.getEffectiveLevel()}")
         elif isinstance(x, io.IOBase) or package_of(type(x)) == "tqdm":
-            self.has_outlet = True
+            self.opaque = path if isinstance(x, io.IOBase) and not x.closed and x.readable() else self.opaque
         elif isinstance(x, types.BuiltinFunctionType) and isinstance(x.__self__, types.ModuleType):
             self._mention({x.__name__}, False)  # whatever name it was imported under
         elif isinstance(x, Iterator):
@@ -189,6 +213,8 @@ class Guards:
             self._object(x, path)
 
     def _function(self, function: types.FunctionType, path: str) -> None:
+        if is_library(function) and hasattr(function, "registry"):  # functools.singledispatch, with its cache
+            return self._watch(f"{self.spell(function)}.registry", function.registry, path)
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
             if name == "__class__" or cell == _EMPTY_CELL:
                 continue
@@ -207,8 +233,8 @@ class Guards:
                 self._queue += [(x, name) for name in loaded if callable(x := space.get(name))]
                 self._mention(names, False)
             return
-        self._codes += codes
-        if len(self._codes) > _MOST_FUNCTIONS:
+        self.codes.update(codes)
+        if len(self.codes) > _MOST_FUNCTIONS:
             raise JitError(
                 f"The function can reach over {_MOST_FUNCTIONS:,} others, such as `{path}`: too many to "
                 "check on each call. Pass it just the values that it needs, not globals() or a framework."
@@ -228,14 +254,12 @@ class Guards:
                     self._queue.append((sys.modules.get(full), full))
             elif step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME"):
                 self._global(function.__globals__, name, name)
-                if name == "eval":  # its text names globals too
-                    for word in re.findall(r"\w+", str([code.co_consts for code in codes])):
-                        if word in function.__globals__:
-                            self._global(function.__globals__, word, word)
         if "globals" in names:
             self._queue.append((function.__globals__, "globals()"))
-        if "hasattr" in names:
-            names |= {text for code in codes for text in code.co_consts if isinstance(text, str)}
+        for code in codes:  # text names attributes too, as in "{0.rate}".format(x) or `case Config(rate=r)`
+            texts = code.co_consts[bool(code.co_flags & inspect.CO_HAS_DOCSTRING) :]
+            if not names.isdisjoint(_NAMES_IN_TEXT) or dis.opmap["MATCH_CLASS"] in code.co_code[::2]:
+                names.update(re.findall(r"\w+", str([x for x in texts if isinstance(x, (str, tuple))])))
         if "getenv" in names:
             names.add("environ")
         self._mention(names, not names.isdisjoint(_LOOKS_UP_ANYTHING))
@@ -261,22 +285,32 @@ class Guards:
                 self._when_mentioned(name, self._is_lazy, vars(module), name)
             elif module.__name__ in _LEAD_ON:
                 self._when_named(name, (value, f"{path}.{name}"))
+            elif (
+                module is sys and isinstance(value, (*ATOMS, list)) and not name.startswith("_")
+            ):  # such as argv
+                self._when_mentioned(name, self._global, vars(module), name, f"{path}.{name}")
 
     def _class(self, kind: type, path: str, constructed: bool) -> None:
         for base in kind.__mro__:
-            if is_library(base) or issubclass(base, (Operand, Op)) or (base, constructed) in self._done:
+            if (
+                is_library(base)
+                or (is_ours(base) and issubclass(base, (Operand, Op)))
+                or (base, constructed) in self._done
+            ):
                 continue
             self._done.add((base, constructed))
             if not is_ours(base):  # a new attribute may hide an inherited one
                 members, allowed = self.spell(vars(base)), self.spell(vars(base).keys() | _BOOKKEEPING)
                 self.add(path, f"(len({members}) == {len(vars(base))} or {allowed}.issuperset({members}))")
             for name, value in list(vars(base).items()):
-                if not name.startswith("__"):
+                if name == "__match_args__":
+                    self._mention(set(value), False)
+                elif not name.startswith("__"):
                     self._when_mentioned(name, self._member, base, name, value, f"{path}.{name}")
                 elif (
                     callable(value)
                     and name not in _BOOKKEEPING
-                    and (constructed or name not in _NOT_RUN_BY_CALLS)
+                    and (constructed or self._everything or name not in _NOT_RUN_BY_CALLS)
                 ):
                     self._member(base, name, value, f"{path}.{name}")
 
@@ -305,7 +339,7 @@ class Guards:
             self.add(path, f"list({self.spell(x)}) == {self.spell([key for key, _ in items])}")
             self._queue += [(key, path) for key, _ in items]
             lazy = [key for key, _ in items if type(x) is dict and self._is_lazy(x, key)]  # as in globals()
-        elif isinstance(x, (tuple, frozenset, MutableSequence, Set, ValuesView)):
+        elif isinstance(x, _CONTAINERS):
             items, lazy = list(enumerate(x)), []
         else:
             return
@@ -333,6 +367,22 @@ class Guards:
             self.add(path, f"type({self.spell(x)}) is {self.spell(type(x))}")
         self._class(type(x), path, constructed=False)
         self._attributes(x, path, is_library(type(x)) and type(x).__name__ not in _NAMESPACES)
+        if (base := native_class(type(x))) is not object and not isinstance(x, _CONTAINERS):
+            self._native(x, base, path)
+
+    def _native(self, x: Any, base: type, path: str) -> None:
+        """An object of a C class. Calls of its methods are judged as they come, but it can be read without any."""
+        if isinstance(x, Buffer):
+            self.add(path, f"bytes(memoryview({self.spell(x)})) == {self.spell(bytes(memoryview(x)))}")
+        elif base.__hash__ in (None, object.__hash__) and any(hasattr(base, name) for name in _READS_IN_C):
+            self.opaque = path
+        for name in dir(base):
+            is_field = type(getattr(base, name, None)) in (
+                types.GetSetDescriptorType,
+                types.MemberDescriptorType,
+            )
+            if is_field and name[0] != "_" and isinstance(value := getattr(x, name, None), ATOMS):
+                self._when_mentioned(name, self._watch, f"{self.spell(x)}.{name}", value, f"{path}.{name}")
 
     def _attributes(self, x: Any, path: str, all_count: bool) -> None:
         attributes = dict(getattr(x, "__dict__", ()))
@@ -343,6 +393,7 @@ class Guards:
                 if isinstance(member, types.MemberDescriptorType) and hasattr(x, name):
                     attributes[name] = getattr(x, name)
         finds_parameters = any(map(is_ours, type(x).__mro__))  # a Module looks through all of its attributes
+        self._attribute_names[id(x)] = set() if all_count else set(attributes)
         for name, value in attributes.items():
             plain = name.isidentifier() and not keyword.iskeyword(name) and getattr(x, name, None) is value
             expression = f"{self.spell(x)}.{name}" if plain else f"{self.spell(x)}.__dict__[{name!r}]"

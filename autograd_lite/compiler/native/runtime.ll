@@ -1,13 +1,22 @@
 ; The small native loop that runs every compiled program. A program is a table of 64-bit words:
 ;
-;   stretch   arrays to bind, specifications, slots, whether to release the GIL, stages, the stages...
+;   program   arrays to bind, specifications, slots, whether to release the GIL, stages, the stages...
 ;   stage     blocks, the calls for a whole block, the calls for the last block
 ;   calls     (kernel, operands, then for each: slot, offset, bytes per block, bytes per thread)..., 0
+;   scan      turns, turns between polls, operands, how far each moves in a turn, slots, stages, the stages...
 
 %Array = type { [HEAD x i8], ptr, i32, ptr, ptr, ptr, ptr, i32 }  ; PyArrayObject, in NumPy's ndarraytypes.h
 
 declare ptr @PyList_GetItem(ptr, i64)
 declare ptr @PyLong_FromSsize_t(i64)
+declare ptr @PyLong_FromVoidPtr(ptr)
+declare i64 @PyLong_AsSsize_t(ptr)
+declare ptr @PyObject_CallOneArg(ptr, ptr)
+declare void @Py_DecRef(ptr)
+declare ptr @PyErr_Occurred()
+declare i32 @PyErr_CheckSignals()
+declare i32 @PyGILState_Ensure()
+declare void @PyGILState_Release(i32)
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 
@@ -169,17 +178,96 @@ failure:
   ret i32 1
 }
 
-; Returns 0, 1 if a check failed, or 2 if an array is not as specified.
-define internal i32 @run_stretch(ptr %stretch, ptr %list) #0 {
+; The runtime's own kernels. If Python raises in one, the error stays set and the program stops.
+
+define i32 @run_poll(ptr %operands) #0 {
+  %state = call i32 @PyGILState_Ensure()
+  %status = call i32 @PyErr_CheckSignals()
+  call void @PyGILState_Release(i32 %state)
+  ret i32 %status
+}
+
+define i32 @run_host(ptr %operands) #0 {
 entry:
-  %arrays = call i64 @word(ptr %stretch, i64 0)
-  %specs.at = getelementptr ptr, ptr %stretch, i64 1
-  %slots.at = getelementptr ptr, ptr %stretch, i64 2
+  %function = load ptr, ptr %operands
+  %state = call i32 @PyGILState_Ensure()
+  %address = call ptr @PyLong_FromVoidPtr(ptr %operands)
+  %result = call ptr @PyObject_CallOneArg(ptr %function, ptr %address)
+  call void @Py_DecRef(ptr %address)
+  %raised = icmp eq ptr %result, null
+  br i1 %raised, label %end, label %returned
+returned:
+  %number = call i64 @PyLong_AsSsize_t(ptr %result)
+  %narrow = trunc i64 %number to i32
+  call void @Py_DecRef(ptr %result)
+  br label %end
+end:
+  %status = phi i32 [1, %entry], [%narrow, %returned]
+  call void @PyGILState_Release(i32 %state)
+  ret i32 %status
+}
+
+define i32 @run_scan(ptr %operands) #0 {
+entry:
+  %scan = load ptr, ptr %operands
+  %turns = call i64 @word(ptr %scan, i64 0)
+  %period = call i64 @word(ptr %scan, i64 1)
+  %count = call i64 @word(ptr %scan, i64 2)
+  %moves.at = getelementptr ptr, ptr %scan, i64 3
+  %slots.at = getelementptr ptr, ptr %scan, i64 4
+  %moves = load ptr, ptr %moves.at
+  %slots = load ptr, ptr %slots.at
+  %stages.count = call i64 @word(ptr %scan, i64 5)
+  %stages = getelementptr i64, ptr %scan, i64 6
+  br label %turn
+turn:
+  %t = phi i64 [0, %entry], [%t.next, %onward], [%t.next, %poll]
+  %poll.at = phi i64 [%period, %entry], [%poll.at, %onward], [%poll.next, %poll]
+  %t.next = add i64 %t, 1
+  %more = icmp slt i64 %t, %turns
+  br i1 %more, label %operand, label %success
+operand:
+  %i = phi i64 [0, %turn], [%slot, %place]
+  %has_more = icmp slt i64 %i, %count
+  br i1 %has_more, label %place, label %body
+place:
+  %slot = add i64 %i, 1
+  %first = call i64 @word(ptr %operands, i64 %slot)
+  %move = call i64 @word(ptr %moves, i64 %i)
+  %moved = mul i64 %move, %t
+  %address = add i64 %first, %moved
+  %slot.at = getelementptr i64, ptr %slots, i64 %slot
+  store i64 %address, ptr %slot.at
+  br label %operand
+body:
+  %status = call i32 @run_stages(ptr %stages, i64 %stages.count, ptr %slots)
+  %fine = icmp eq i32 %status, 0
+  br i1 %fine, label %onward, label %failure
+onward:
+  %is_due = icmp eq i64 %t.next, %poll.at
+  br i1 %is_due, label %poll, label %turn
+poll:
+  %poll.next = add i64 %poll.at, %period
+  %signal = call i32 @run_poll(ptr null)
+  %quiet = icmp eq i32 %signal, 0
+  br i1 %quiet, label %turn, label %failure
+success:
+  ret i32 0
+failure:
+  ret i32 1
+}
+
+; Returns 0, 1 if a check failed, or 2 if an array is not as specified.
+define internal i32 @run_program(ptr %program, ptr %list) #0 {
+entry:
+  %arrays = call i64 @word(ptr %program, i64 0)
+  %specs.at = getelementptr ptr, ptr %program, i64 1
+  %slots.at = getelementptr ptr, ptr %program, i64 2
   %specs = load ptr, ptr %specs.at
   %slots = load ptr, ptr %slots.at
-  %long = call i64 @word(ptr %stretch, i64 3)
-  %count = call i64 @word(ptr %stretch, i64 4)
-  %stages = getelementptr i64, ptr %stretch, i64 5
+  %long = call i64 @word(ptr %program, i64 3)
+  %count = call i64 @word(ptr %program, i64 4)
+  %stages = getelementptr i64, ptr %program, i64 5
   %bound = call i1 @bind(ptr %list, i64 %arrays, ptr %specs, ptr %slots)
   br i1 %bound, label %ready, label %unfit
 ready:
@@ -197,11 +285,17 @@ unfit:
   ret i32 2
 }
 
-; The entry from Python, as a built-in method of the array that holds a stretch.
+; The entry from Python, as a built-in method of the array that holds a program.
 define ptr @run(ptr %table, ptr %list) #0 {
-  %stretch.at = getelementptr %Array, ptr %table, i32 0, i32 1
-  %stretch = load ptr, ptr %stretch.at
-  %status = call i32 @run_stretch(ptr %stretch, ptr %list)
+  %program.at = getelementptr %Array, ptr %table, i32 0, i32 1
+  %program = load ptr, ptr %program.at
+  %status = call i32 @run_program(ptr %program, ptr %list)
+  %error = call ptr @PyErr_Occurred()
+  %fine = icmp eq ptr %error, null
+  br i1 %fine, label %returned, label %raised
+raised:
+  ret ptr null
+returned:
   %number = zext i32 %status to i64
   %result = call ptr @PyLong_FromSsize_t(i64 %number)
   ret ptr %result

@@ -40,11 +40,13 @@ _method = (ctypes.c_char_p * 4)(*map(ctypes.c_char_p, (b"run", _library.address(
 _python.Py_IncRef(ctypes.py_object((_library, _method)))  # both may still be in use while Python exits
 _threads = (ctypes.c_int64 * 16 * THREADS).from_address(_library.address("threads"))
 
+KERNELS = {kind: _library.address(f"run_{kind}") for kind in ("host", "scan", "poll")}
 
-def runner(stretch: list[int]) -> Callable[[list[Any]], int]:
-    """A function that runs a stretch of a program on a list of arrays, and returns a status."""
+
+def runner(program: list[int]) -> Callable[[list[Any]], int]:
+    """A function that runs a program on a list of arrays, and returns a status."""
     signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    return signature(("PyCFunction_NewEx", _python))(_method, np.array(stretch, np.int64), None)  # type: ignore[no-any-return]
+    return signature(("PyCFunction_NewEx", _python))(_method, np.array(program, np.int64), None)  # type: ignore[no-any-return]
 
 
 _unstarted = list(range(1, THREADS))

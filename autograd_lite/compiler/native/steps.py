@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from .types import DType, Index, Shape
 
+BARRIERS = ("host", "scan", "check", "poll")  # the kinds of step at which a program may stop
+
 
 @dataclass(eq=False, slots=True)
 class Buffer:
@@ -27,7 +29,7 @@ class Access(NamedTuple):
     buffer: Buffer
     start: int
     strides: tuple[int, ...]
-    per_block: int = 0  # how far `start` moves from one block of rows to the next
+    per_block: int = 0  # how far `start` moves from one block of rows, or one turn of a scan, to the next
 
     def at(self, index: Index, ndim: int) -> Access:
         start, strides = self.start, [0] * ndim
@@ -59,7 +61,7 @@ class Store(NamedTuple):
 class Step:
     """For each position in `shape`, read and write some entries. A matmul's last axes are (m, n, k)."""
 
-    kind: str  # "loop", "ufunc", "matmul", "transpose", "host" or "check"
+    kind: str  # "loop", "ufunc", "matmul", "transpose", or one of BARRIERS
     shape: Shape
     reads: list[Access] = field(default_factory=list)
     writes: list[Access] = field(default_factory=list)

@@ -9,4 +9,4 @@ type DType = np.dtype[Any]
 # For each axis of an array, the position `step * i[axis] + start`, where `i` is where we are in some other
 # shape. `axis` is None if the position is fixed.
 type Index = tuple[tuple[int | None, int, int], ...]
-BOOL, INT = np.dtype(bool), np.dtype(np.int64)
+BOOL, INT, FLOAT = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)

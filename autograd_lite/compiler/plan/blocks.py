@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..native import loops, runtime
-from ..native.steps import Access, Buffer, Line, Step, Store
+from ..native.steps import BARRIERS, Access, Buffer, Line, Step, Store
 
 _WORTH_SHARING = 24_000  # cycles; waking the other threads and waiting for them takes a few thousand
 _CACHE = 256 * 1024  # bytes that a block may touch, so that it stays in a core's own cache
@@ -30,6 +30,10 @@ class Stage:
 
 def cycles(step: Step) -> float:
     """A rough cost."""
+    if step.kind == "scan":
+        return step.detail.cycles  # type: ignore[no-any-return]
+    if step.kind == "host":
+        return 10_000 + 10 * sum(x.buffer.size for x in step.reads)
     if step.kind == "loop":
         return step.size * (len(step.body) + 2 * len(step.writes)) / (2 * loops.lanes(step))
     if step.kind == "matmul":
@@ -41,7 +45,7 @@ def cycles(step: Step) -> float:
 
 
 def _is_barrier(step: Step) -> bool:
-    return step.kind in ("host", "check")
+    return step.kind in BARRIERS
 
 
 def _can_cut(step: Step) -> bool:

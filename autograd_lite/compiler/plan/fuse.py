@@ -1,7 +1,9 @@
 """Fusion: decide which expressions get memory, and compute the rest inside the loops that use them."""
 
 from collections import Counter
+from typing import NamedTuple
 
+from ..capture.tape import Loop
 from ..native import loops, products
 from ..native.steps import Access, Buffer, Line, Step, Store, copy_step, dense_strides
 from ..native.types import Index, Shape
@@ -14,7 +16,9 @@ _SLOW = {"divide": 4, "sqrt": 4, "reciprocal": 4}
 
 
 def choose_stored(exprs: list[Expr], outputs: set[Expr]) -> set[Expr]:
-    stored = set(outputs)
+    # What is taken from an array is fetched at once, so that the array can then be updated in place.
+    updated = {x.inputs[0] for x in exprs if x.kind == "update" and x.size > 64}
+    stored = outputs | {x for x in exprs if x.kind == "take" and x.inputs[0] in updated}
     uses: Counter[Expr] = Counter()
     for x in reversed(exprs):
         if x.kind not in _INLINE:
@@ -46,7 +50,7 @@ def choose_stored(exprs: list[Expr], outputs: set[Expr]) -> set[Expr]:
 
 def _needs_memory(x: Expr) -> tuple[Expr, ...]:
     """The inputs that cannot, or should not, be computed on the spot."""
-    if x.kind in ("ufunc", "matmul", "host", "check", "reshape"):
+    if x.kind in ("ufunc", "matmul", "host", "scan", "check", "reshape"):
         return x.inputs
     if x.kind == "view":
         used = {axis for axis, _, _ in x.detail}
@@ -72,6 +76,14 @@ def _rescued(exprs: list[Expr]) -> dict[Expr, list[Expr]]:
     return {base: parts for base, parts in views.items() if 4 * sum(x.size for x in parts) <= base.size}
 
 
+class Body(NamedTuple):
+    """What a "scan" step repeats. For each operand, `slots` has what it holds before a turn, and after."""
+
+    loop: Loop
+    checks: list[Expr]
+    slots: list[tuple[Expr | None, Expr | None]]
+
+
 class Fusion:
     """The steps that compute `outputs`, each in a buffer of its own in C order, after all `checks`."""
 
@@ -85,16 +97,19 @@ class Fusion:
         self._writer: dict[Buffer, int] = {}
         early = reachable(checks)
         exprs = list(dict.fromkeys(early + reachable(outputs)))
+        self._results: dict[Expr, dict[int, Expr]] = {}  # those that are needed, of each host call and scan
         for x in exprs:
-            if x.kind == "reshape":
-                self._layouts[x.inputs[0]] = dense_strides(x.inputs[0].shape)
+            if x.kind == "result":
+                self._results.setdefault(x.inputs[0], {})[x.detail] = x
+            for dense in {"reshape": x.inputs, "scan": x.inputs, "result": (x,)}.get(x.kind, ()):
+                self._layouts[dense] = dense_strides(dense.shape)
         claimed: set[Expr] = set()
         sources = [self._claim(x, claimed) for x in outputs]
         rescued = _rescued(exprs)
         self._stored = choose_stored(reachable(outputs + checks), claimed.union(*rescued.values()))
         for expr in exprs:
             for x in (expr, *rescued.get(expr, ())):
-                if x in self._stored and x not in self._places:
+                if x in self._stored and x not in self._places and x.kind != "result":
                     self._schedule(x)
         self.outputs = [
             self._compute(x, dense_strides(x.shape)).buffer if source is None else self._places[source].buffer
@@ -123,6 +138,12 @@ class Fusion:
         return self._places.get(x) or self._places[x.inputs[0]].at(x.detail, len(x.shape))
 
     def _schedule(self, x: Expr) -> None:
+        if x.kind in ("host", "scan"):
+            results = self._results.get(x, {})
+            places = {i: _fresh(result, dense_strides(result.shape)) for i, result in results.items()}
+            self._append(self._scan(x, places) if x.kind == "scan" else self._host(x, places))
+            self._places.update({results[i]: places[i] for i in results})
+            return
         layout, ndim = self._layouts.get(x), len(x.shape)
         if x.kind == "constant":
             place = Access(Buffer(x.size, x.dtype, constant=x.detail), 0, dense_strides(x.shape))
@@ -145,6 +166,41 @@ class Fusion:
                     Step(x.kind, x.shape, reads, [] if x.kind == "check" else [place], detail=x.detail)
                 )
         self._places[x] = place
+
+    def _host(self, x: Expr, places: dict[int, Access]) -> Step:
+        reads = list(map(self._access, x.inputs))
+        return Step("host", (), reads, list(places.values()), detail=(x.detail, list(places)))
+
+    def _scan(self, x: Expr, places: dict[int, Access]) -> Step:
+        """A step that runs the program of a loop's body, with each of its slots on one of the operands."""
+        loop, body = x.detail
+        count, stacked = len(loop.carries), len(loop.carries) + len(loop.rows)
+        new = [body.cast(body.expr(var), carry.dtype) for var, carry in zip(loop.next_carries, loop.carries)]
+        new += map(body.expr, loop.outputs)
+        wanted, used = set(places), set[Expr]()
+        while not used or any(i not in wanted and body.inputs[i] in used for i in range(count)):
+            wanted.update(i for i in range(count) if body.inputs[i] in used)
+            used = {x, *reachable([*body.checks, *(new[i] for i in wanted)])}
+        step = Step("scan", (), detail=(program := Body(loop, body.checks, [])), partial=True)
+        for i, (outer, inner) in enumerate(zip(x.inputs, body.inputs)):
+            if i < count and i in wanted:  # it is updated where it lies
+                places[i] = self._compute(outer, dense_strides(outer.shape))
+                step.reads.append(places[i])
+                program.slots.append((inner, new[i]))
+            elif inner in used:
+                step.reads.append(self._dense(outer, loop if count <= i < stacked else None))
+                program.slots.append((inner, None))
+        for i in sorted(places):
+            step.writes.append(places[i] if i < count else _by_rows(places[i], loop))
+            program.slots.append((None, None if i < count else new[i]))
+        return step
+
+    def _dense(self, x: Expr, loop: Loop | None) -> Access:
+        """`x` with no gaps, or with a loop, each of its rows."""
+        place, first = self._access(x), int(loop is not None)
+        if place.strides[first:] != dense_strides(x.shape)[first:]:
+            place = self._compute(x, dense_strides(x.shape))
+        return place if loop is None else _by_rows(place, loop)
 
     def _product(self, x: Expr, layout: tuple[int, ...]) -> Access:
         left, right = x.inputs
@@ -242,6 +298,13 @@ class Fusion:
 
 def _fresh(x: Expr, strides: tuple[int, ...]) -> Access:
     return Access(Buffer(x.size, x.dtype), 0, strides)
+
+
+def _by_rows(place: Access, loop: Loop) -> Access:
+    stride = place.strides[0]
+    if loop.reverse:
+        return place._replace(start=place.start + (loop.length - 1) * stride, per_block=-stride)
+    return place._replace(per_block=stride)
 
 
 def _absorb(host: Step, step: Step, known: dict[Access, int]) -> None:

@@ -10,6 +10,8 @@ update            a copy of `base` with `part` written or added to a region: see
 empty             room for updates to fill, as in a concatenation
 ufunc, matmul     one of NumPy's own loops
 host              any Python function
+scan              a loop; `detail` holds the expressions of its body
+result            one of the results of those two
 check             stops the program if its input is true
 """
 

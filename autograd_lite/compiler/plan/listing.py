@@ -1,7 +1,9 @@
 """A compiled program as text, for `Compiled.kernels()`."""
 
+import textwrap
+
 from ..native.steps import Access, Buffer, Step
-from .program import Program
+from .program import Plan, Program
 
 _SIGNS = {
     "add": "+",
@@ -23,40 +25,52 @@ _REDUCERS = {"add": "sum", "maximum": "max", "minimum": "min", "logical_or": "an
 
 
 def describe(program: Program, slot_names: list[str]) -> str:
-    temporaries: dict[Buffer, str] = {}
+    plan, count = program.plan, len(program.plan.all_steps())
+    head = f"{count} steps, {len(program.code)} kernels, {plan.bytes:,} bytes of temporaries"
+    return "\n".join([head, *_lines(plan, [name.replace(" ", "_") for name in slot_names], {})])
 
+
+def _lines(plan: Plan, slot_names: list[str], temporaries: dict[Buffer, str]) -> list[str]:
     def name(access: Access) -> str:
         buffer = access.buffer
         if buffer.slot is not None:
-            return slot_names[buffer.slot].replace(" ", "_")
+            return slot_names[buffer.slot]
         if buffer.constant is not None:
             return "constant" if buffer.size > 1 else f"{buffer.constant.item():g}"
         return temporaries.setdefault(buffer, f"t{len(temporaries)}")
 
-    count = sum(len(stage.steps) for stage in program.stages)
-    lines = [f"{count} steps, {program.kernel_count} kernels, {program.bytes:,} bytes of temporaries"]
-    for stage in program.stages:
+    lines = []
+    for stage in plan.stages:
         indent = "  " if stage.blocks > 1 else ""
         lines += [f"for each of {stage.blocks} blocks, on all cores:"] if indent else []
         for step in stage.steps:
+            if step.kind == "scan":
+                names = [name(x) + "[turn]" * bool(x.per_block) for x in step.reads + step.writes]
+                lines.append(f"for each of {step.detail.length:,} turns:")
+                lines += [
+                    textwrap.indent(line, "  ") for line in _lines(step.detail.plan, names, temporaries)
+                ]
+                continue
             formulas = _formulas(step, [name(x) for x in step.reads], [name(x) for x in step.writes])
             kind = indent + ("python" if step.kind == "host" else step.kind)
             lines.append(
                 f"{kind:<12}{'x'.join(map(str, step.shape)) or '1':<16}" + f"\n{'':<28}".join(formulas)
             )
-    return "\n".join(lines)
+    return lines
 
 
 def _formulas(step: Step, reads: list[str], writes: list[str]) -> list[str]:
     if step.kind == "check":
         return [f"stop if {reads[0]}"]
+    if step.kind == "poll":
+        return ["stop at Ctrl-C"]
     if step.kind == "matmul":
         return [f"{writes[0]} = {reads[0]} @ {reads[1]}"]
     if step.kind == "transpose":
         return [f"{writes[0]} = {reads[0]}"]
     if step.kind != "loop":
-        function = step.detail.op.name if step.kind == "host" else step.detail.name
-        return [f"{writes[0]} = {function}({', '.join(reads)})"]
+        function = step.detail[0].op.name if step.kind == "host" else step.detail.name
+        return [f"{', '.join(writes) or '_'} = {function}({', '.join(reads)})"]
     known: dict[int, str] = {}
 
     def spell(number: int, nested: bool = False) -> str:

@@ -9,10 +9,10 @@ import numpy as np
 
 from ...core.op import NUMPY, OPS, Op
 from ...ops.indexing import ARRAY, Pattern
-from ..capture.recorder import Instruction
-from ..capture.traced import Var, item
+from ...transforms.checkpoint import recall
+from ..capture.tape import Instruction, Loop, Var, expect, item, repeat
 from ..native import arithmetic, machine
-from ..native.types import BOOL, INT, DType, Index, Shape
+from ..native.types import BOOL, FLOAT, INT, DType, Index, Shape
 from .ir import Builder, Expr, uniform
 
 
@@ -23,7 +23,12 @@ class NotNative(Exception):
 class HostCall(NamedTuple):
     op: Op
     inputs: tuple[Any, ...]  # each Var among them has an expression, in order
-    kind: type  # of its result
+    results: tuple[Var, ...]
+
+
+class Scan(NamedTuple):
+    loop: Loop
+    body: Lowering  # its inputs are the carries, the rows and the frees
 
 
 class Lowering(Builder):
@@ -33,6 +38,9 @@ class Lowering(Builder):
         self.checks: list[Expr] = []
         self._exprs = dict(zip(inputs, self.inputs))
         for op, arguments, out in tape:
+            if type(out) is tuple:
+                self._exprs.update(zip(out, self._lower_several(op, arguments, out)))
+                continue
             self._exprs[out] = result = self._lower(op, arguments, out)
             if out.kind is float and op.name in ("divide", "floor_divide", "remainder", "power"):
                 # Where NumPy gives infinity or NaN, Python's own floats raise or turn complex.
@@ -59,21 +67,33 @@ class Lowering(Builder):
         if 0 in out.shape:
             return self.broadcast(self.constant(0, out.dtype), out.shape)
         variables = [x for x in arguments if type(x) is Var]
-        # Python's ints never wrap round, and raise on a division by zero.
-        is_pythons = out.kind is int and not (op is item and np.can_cast(variables[0].dtype, out.dtype))
         try:
-            if not is_pythons and all(x.dtype in arithmetic.TYPES for x in (out, *variables)):
+            if all(x.dtype in arithmetic.TYPES for x in (out, *variables)):
+                if out.kind is int and not (op is item and np.can_cast(variables[0].dtype, out.dtype)):
+                    return _on_python_ints(op, self, out, *arguments)
                 if op in LOWERINGS:
                     return LOWERINGS[op](self, out, *arguments)
                 if (function := _ufunc_of(op)) is not None:
                     return _ufunc(function, self, out, *arguments)
         except NotNative, OverflowError:
             pass
-        call = self.unique(
-            "host", HostCall(op, arguments, out.kind), tuple(map(self.expr, variables)), out.shape, out.dtype
-        )
-        self.checks += [call] if not op.rules or out.dtype.kind != "f" else []  # it may exist only to raise
-        return call
+        return self._lower_several(op, arguments, (out,))[0]
+
+    def _lower_several(self, op: Op, arguments: tuple[Any, ...], outs: tuple[Var, ...]) -> list[Expr]:
+        if op is repeat:
+            loop, *inputs = arguments
+            body = Lowering([*loop.carries, *loop.rows, *loop.frees], loop.body)
+            starts = [self.cast(self.expr(x), carry.dtype) for x, carry in zip(inputs, loop.carries)]
+            exprs = (*starts, *map(self.expr, inputs[len(starts) :]))
+            call, may_fail = self.unique("scan", Scan(loop, body), exprs, (), BOOL), bool(body.checks)
+        else:
+            exprs = tuple([self.expr(x) for x in arguments if type(x) is Var])
+            call = self.unique("host", HostCall(op, arguments, outs), exprs, (), BOOL)
+            may_fail = (
+                not (op.rules or op.joint_rule) or outs[0].dtype.kind != "f"
+            )  # it may exist only to raise
+        self.checks += [call] * may_fail
+        return [self.make("result", i, (call,), out.shape, out.dtype) for i, out in enumerate(outs)]
 
 
 # Elementwise operations
@@ -111,6 +131,24 @@ def _ufunc(function: np.ufunc, build: Lowering, out: Var, *arguments: Any) -> Ex
     if loop is None or (function is np.power and result.kind != "f"):  # that one raises from inside its loop
         raise NotNative
     return build.make("ufunc", loop, tuple(build.broadcast(x, out.shape) for x in inputs), out.shape, result)
+
+
+def _on_python_ints(op: Op, build: Lowering, out: Var, *arguments: Any) -> Expr:
+    """These never wrap round, and raise on a division by zero. Eager code gets the calls where that shows."""
+    if op.name not in ("add", "subtract", "multiply", "negative", "floor_divide", "remainder"):
+        raise NotNative
+    inputs = [build.expr(x, INT) for x in arguments]
+    if op.name in ("floor_divide", "remainder"):
+        wrong = build.map("equal", BOOL, inputs[1], build.filled(0, inputs[1]))
+        size = build.cast(inputs[0], FLOAT)
+    else:
+        wrong, size = (
+            build.constant(False),
+            build.map(op.name, FLOAT, *[build.cast(x, FLOAT) for x in inputs]),
+        )
+    is_huge = build.map("greater", BOOL, build.map("absolute", FLOAT, size), build.filled(2.0**62, size))
+    build.fail_if(build.map("logical_or", BOOL, wrong, is_huge))
+    return _ufunc(getattr(np, op.name), build, out, *arguments)
 
 
 def _small_power(build: Lowering, x: Expr, exponent: Expr) -> Expr | None:
@@ -344,6 +382,8 @@ LOWERINGS: dict[Op, Callable[..., Expr]] = {
     OPS["where"]: _where,
     OPS["keep"]: lambda build, out, x, mask: _where(build, out, mask, x),
     OPS["check"]: _check,
+    expect: _check,
+    recall: lambda build, out, x: build.unique("map", "cast", (build.expr(x),), out.shape, out.dtype),
     OPS["sum"]: functools.partial(_reduce, "add"),
     OPS["max"]: functools.partial(_reduce, "maximum"),
     OPS["min"]: functools.partial(_reduce, "minimum"),

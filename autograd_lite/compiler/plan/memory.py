@@ -5,7 +5,7 @@ import bisect
 import numpy as np
 
 from ...core.op import Array
-from ..native.steps import Access, Buffer, Step, copy_step
+from ..native.steps import BARRIERS, Access, Buffer, Step, copy_step
 
 ALIGNMENT = 64  # a cache line
 
@@ -43,7 +43,7 @@ def drop_copies(steps: list[Step], outputs: set[Buffer]) -> list[Step]:
                 i for i, write in enumerate(step.writes) if write.buffer in last or write.buffer in outputs
             ]
             step.writes, step.stores = [step.writes[i] for i in needed], [step.stores[i] for i in needed]
-        if step.writes or step.kind == "check":
+        if step.writes or step.kind in BARRIERS:
             kept.append(step)
     _rename(kept, names)
     return kept
@@ -59,16 +59,16 @@ def _can_overwrite(step: Step, old: Buffer, write: Access) -> bool:
     )
 
 
-def write_state(steps: list[Step], updates: list[tuple[Buffer, Buffer]]) -> None:
+def write_state(steps: list[Step], updates: list[tuple[Buffer, Buffer]], all_or_none: bool) -> None:
     """Make each new value land in its state's buffer: directly where that is safe, or else by a last copy.
 
-    No state is written before the last step that can fail, so a call that fails changes nothing.
+    With `all_or_none`, no state is written before the last step that can fail or be interrupted.
     """
     last = _last_reads(steps)
     first = {
         write.buffer: (i, write) for i, step in reversed(list(enumerate(steps))) for write in step.writes
     }
-    risky = max((i for i, step in enumerate(steps) if step.kind in ("check", "host")), default=-1)
+    risky = max((i for i, step in enumerate(steps) if step.kind in BARRIERS and all_or_none), default=-1)
     names = {}
     for new, state in updates:
         if not new.size:
@@ -82,6 +82,7 @@ def write_state(steps: list[Step], updates: list[tuple[Buffer, Buffer]]) -> None
         else:
             steps.append(copy_step(Access(new, 0, (1,)), Access(state, 0, (1,)), (new.size,)))
     _rename(steps, names)
+    steps[:] = [step for step in steps if not (step.is_copy and step.reads == step.writes and not step.takes)]
 
 
 def reuse_inputs(steps: list[Step], twins: list[Step]) -> None:

@@ -1,0 +1,50 @@
+"""When compiling is worth it. One compilation costs as much as hundreds of eager calls.
+
+This counts calls and reads no clock, so that a seeded run makes the same choices every time.
+"""
+
+from collections import deque
+from typing import Any
+
+_MOST_UNUSED = 3  # recordings that were used only once, before a call must have been seen just before
+_MOST_UNPAID = 40  # recordings that have not yet paid for themselves
+_CALLS_TO_PAY = 50  # compiled calls that pay for one
+_FIRST_REST = 16  # past those limits, eager calls before another. Each rest is four times as long as the last
+
+
+class Patience:
+    def __init__(self) -> None:
+        self.misses = 0  # eager calls in a row
+        self._unpaid = 0.0
+        self._unused: list[Any] = []  # the keys of the recordings since one was last used a second time
+        self._rest, self._longest = 0, _FIRST_REST
+        self._recent: deque[Any] = deque(maxlen=4)
+
+    def earn(self, compiled_calls: int) -> None:
+        if compiled_calls:
+            self.misses = 0
+            self._unpaid = max(0, self._unpaid - compiled_calls / _CALLS_TO_PAY)
+
+    def note_reuse(self) -> None:
+        """A recording has been used a second time, so calls do repeat."""
+        self._unused.clear()
+
+    def allows(self, key: Any) -> bool:
+        """Whether to record this call."""
+        is_repeat = key in self._recent and key not in self._unused
+        self._recent.append(key)
+        self._rest -= 1
+        if self._unpaid < _MOST_UNPAID and (is_repeat or len(self._unused) < _MOST_UNUSED):
+            self._rest = self._longest = _FIRST_REST
+        elif self._rest > 0:
+            return False
+        else:
+            self._rest = self._longest = 4 * self._longest
+        self._unpaid += 1
+        self._unused.append(key)
+        return True
+
+    def refund(self) -> None:
+        """A recording that raised was not compiled, and its error must come again next time."""
+        self._unpaid, self._rest = self._unpaid - 1, 0
+        del self._unused[-1:]
