@@ -21,7 +21,7 @@ _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 
 
 class RandomStream(Tensor):
-    """A place in a sequence of random numbers. Checkpoints keep it; `state_dict`, like PyTorch's, does not."""
+    """A place among random numbers. Checkpoints keep it; `state_dict`, like PyTorch's, does not."""
 
     def draw(self, count: int) -> Array:
         """The next `count` numbers, uniform below 2**64. Only their highest 33 bits are fully stirred."""
@@ -91,7 +91,7 @@ class Generator:
     def integers(
         self, low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
     ) -> Array:
-        """Uniform among the integers from `low` up to `high`, which `endpoint` includes. With no `high`, from 0."""
+        """Integers from `low` up to `high`, which `endpoint` includes. With no `high`, from 0 to `low`."""
         low, high = map(_whole, (0, low) if high is None else (low, high), strict=True)
         shape, info = _shape(size, low, high), np.iinfo(np.uint8 if np.dtype(dtype) == bool else dtype)
         top = high if endpoint else high - 1

@@ -88,6 +88,8 @@ class Compiled[**P, R]:
         for variant in self._recent:
             if variant.enter is not tried and (result := variant.enter(args, kwargs, tracking)) is not MISS:
                 return self._use(variant, result)
+        if not self._patience.looks():
+            return MISS
         leaves, structure = tree.flatten((args, kwargs))
         while True:
             kinds = kinds_of(leaves, tracking, self._fixed[structure], self._changing[structure])
@@ -103,18 +105,12 @@ class Compiled[**P, R]:
     def _find(self, key: Key, leaves: list[Any], call: tuple[Any, Any, bool], tried: Any) -> Any:
         variants = self._variants.get(key, [])
         effort, failed = 0.0, None
-        # After several misses in a row, mostly spare the programs that would only stop at a branch.
-        for variant in (
-            sorted(variants, key=lambda x: -x.used) if self._patience.misses % 8 < 3 else variants[:1]
-        ):
+        for variant in sorted(variants, key=lambda x: -x.used):
             if not variant.fits(leaves):
                 continue
             if variant.program is None:
                 return self._be_eager(str(variant.why_eager))
-            is_new = variant.enter is not tried and (
-                self._patience.misses % 8 < 3 or not variant.has_branches
-            )
-            if is_new and (result := variant.enter(*call)) is not MISS:
+            if variant.enter is not tried and (result := variant.enter(*call)) is not MISS:
                 return self._use(variant, result)
             failed, cycles = variant, variant.program.plan.cycles
             if (

@@ -8,8 +8,9 @@ from typing import Any
 
 _MOST_UNUSED = 3  # recordings that were used only once, before a call must have been seen just before
 _MOST_UNPAID = 40  # recordings that have not yet paid for themselves
+_PERSISTENCE = 9  # misses in a row, after which only one call in so many is looked into
 _CALLS_TO_PAY = 50  # compiled calls that pay for one
-_FIRST_REST = 16  # past those limits, eager calls before another. Each rest is four times as long as the last
+_FIRST_REST = 64  # past those limits, eager calls before another. Each rest is four times as long as the last
 
 
 class Patience:
@@ -24,6 +25,13 @@ class Patience:
         if compiled_calls:
             self.misses = 0
             self._unpaid = max(0, self._unpaid - compiled_calls / _CALLS_TO_PAY)
+
+    def looks(self) -> bool:
+        """Whether to search for a program. After many misses in a row, mostly not: that too takes time."""
+        if self.misses < _PERSISTENCE or self._rest <= 1 or not self.misses % _PERSISTENCE:
+            return True
+        self.misses, self._rest = self.misses + 1, self._rest - 1
+        return False
 
     def note_reuse(self) -> None:
         """A recording has been used a second time, so calls do repeat."""

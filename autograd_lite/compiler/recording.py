@@ -30,11 +30,11 @@ from .scanning import Scans, Unroll
 
 
 class NeedsValues(Exception):
-    """Python must know the numbers that are passed at these positions, as in `range(n)` or `math.log(rate)`."""
+    """Python must know the numbers at these positions, as in `range(n)` or `math.log(rate)`."""
 
 
 def record(function: Callable[..., Any], leaves: list[Any], key: Key) -> Recording:
-    """Record a call, and again if that shows that the guards must know more, or that a scan must be unrolled."""
+    """Record a call, and again if it shows that the guards must know more, or a scan must be unrolled."""
     objects = {i: x for i, x in enumerate(leaves) if key.kinds[i].role in ("object", "tensor")}
     unrolled: set[int] = set()
     everything, collects = False, gc.isenabled()
@@ -78,7 +78,7 @@ class Recording:
             self._refuse(guards.iterator, "gives something new on each call", "Pass its result in")
         handed, scans = tree.unflatten(key.structure, self.stand_ins), Scans(self.recorder, unrolled)
         try:
-            self._run(function, *handed, scans)
+            self._run(function, handed[0], handed[1], scans)
         except LoopFailed:
             raise Unroll(*range(scans.count)) from None
         except Exception as error:  # NumPy may have reworded the JitError

@@ -1,7 +1,8 @@
 """Recording a `scan`: one turn is recorded on placeholders, and stands for all of them.
 
-The gradient of a loop is another loop, which runs the other way. Its turn is the backward walk over the graph of
-the first one's, on the same placeholders, so it computes again what it needs. That works at any order.
+The gradient of a loop is another loop, which runs the other way. Its turn is the backward walk over the
+graph of the first one's, on the same placeholders, so it computes again what it needs. That works at any
+order.
 """
 
 from collections.abc import Callable
@@ -66,9 +67,10 @@ class Scans:
             body, changed, is_alike = self._trace(turn, starts, like, before, state, stacks, reverse)
             journal, recorder.journal[written:] = recorder.journal[written:], []
             rebound = {cell: cell.rebound for cell, *_ in journal}
-            for cell, *earlier in reversed(journal):
-                cell.current, cell.written, cell.rebound = earlier
-            recorder.lent.clear(), recorder.lent.update(lent)
+            for cell, current, was_written, was_rebound in reversed(journal):
+                cell.current, cell.written, cell.rebound = current, was_written, was_rebound
+            recorder.lent.clear()
+            recorder.lent.update(lent)
             changed |= any(x._array is not old for x, old in arrays.items())
             changed |= any(cell.field != "_array" or (id(cell.holder), "_array") in lent for cell in rebound)
             if changed or guards.iterator or unwatched(first_failure, guards.guards, guards.names, []):

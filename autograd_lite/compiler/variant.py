@@ -73,7 +73,7 @@ class Variant:
         self.lines, self.has_branches = len(tape), any(op is expect for op, _, _ in tape)
 
         layout = None if recording.impurity else _Layout(recording, self._places, self.slot_names)
-        self.why_eager = self.why_eager or (layout and layout.results.why_eager)
+        self.why_eager = self.why_eager or (layout.results.why_eager if layout else None)
         if layout is None or self.why_eager:
             self._places.clear()
             self._define(_GUARDS_ALONE, guards=_all([guard.test for guard in self._guards]))

@@ -69,7 +69,7 @@ def _one_step(results: list[Any], start: int) -> Any:
     def replay(*inputs: Array) -> Any:
         values = list(inputs)
         for op, sources in steps:
-            arguments = [values[x.number] if type(x) is Place else x for x in sources]
+            arguments: list[Any] = [values[x.number] if type(x) is Place else x for x in sources]
             values.append(arguments[0][arguments[1]] if op is pick else op(*arguments))
         outs = tuple([read(values[end]) for end in ends])
         return outs if len(outs) > 1 else outs[0]

@@ -1,4 +1,4 @@
-"""`scan`: a loop that carries a state from turn to turn. Eagerly it is a Python loop, and so composes with all."""
+"""`scan`: a loop that carries a state from turn to turn. Eagerly it is a plain Python loop."""
 
 import operator
 from collections.abc import Callable
@@ -25,9 +25,9 @@ def scan(
 ) -> tuple[Any, Any]:
     """Run `carry, y = f(carry, x)` for each row `x` of `xs`. Return the last carry, and the `y`s stacked.
 
-    Each of them may be nested in tuples, lists and dicts, or be None. The carry must keep its form. With no `xs`,
-    give the `length`. With `reverse`, the rows are taken from the end, and each `y` is put where its row was.
-    Under `jit`, `f` is recorded once and runs in a native loop, forward and backward.
+    Each of them may be nested in tuples, lists and dicts, or be None. The carry must keep its form. With no
+    `xs`, give the `length`. With `reverse`, the rows are taken from the end, and each `y` is put where its
+    row was. Under `jit`, `f` is recorded once and runs in a native loop, forward and backward.
     """
     carry_form, x_form = Form(init), Form(_as_tree(xs))
     stacks = list(map(as_array, x_form.leaves))
@@ -98,10 +98,10 @@ def _length(stacks: list[Array], length: int | None) -> int:
     lengths = {x.shape[:1] for x in stacks} | (set() if length is None else {(operator.index(length),)})
     if len(lengths) != 1 or min(lengths) < (0,):
         raise ValueError(
-            f"scan needs one number of turns, but `xs` has shapes {[x.shape for x in stacks]} and length={length}. "
-            "Give all of `xs` the same first axis, or with no `xs`, give a length."
+            f"scan needs one number of turns, but `xs` has shapes {[x.shape for x in stacks]} and "
+            f"length={length}. Give all of `xs` the same first axis, or with no `xs`, give a length."
         )
-    return min(lengths)[0]  # type: ignore[no-any-return]
+    return int(min(lengths)[0])
 
 
 def _own(x: Any) -> Array:
@@ -127,7 +127,7 @@ def _checked(before: list[Array], after: list[Array]) -> list[Array]:
         if shapes[0] != shapes[1] or not (is_number(old) or is_number(new) or old.dtype == new.dtype):
             dtypes = [getattr(x, "dtype", type(x).__name__) for x in (old, new)]
             raise TypeError(
-                f"The carry of a scan must keep its form, but {dtypes[0]} of shape {shapes[0]} became {dtypes[1]} "
-                f"of shape {shapes[1]}. Give `init` the shape and dtype that the function returns."
+                f"The carry of a scan must keep its form, but {dtypes[0]} of shape {shapes[0]} became "
+                f"{dtypes[1]} of shape {shapes[1]}. Give `init` the form that the function returns."
             )
     return after

@@ -4,7 +4,7 @@ import numpy as np
 from numpy._core import umath
 
 # What `np.geterr` reads. Comparing it by identity takes a twentieth of the time.
-ERROR_STATE = umath._extobj_contextvar  # type: ignore[attr-defined]
+ERROR_STATE = umath._extobj_contextvar
 
 
 def raises_errors() -> bool:

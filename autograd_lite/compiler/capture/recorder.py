@@ -8,7 +8,7 @@ import contextlib
 from dataclasses import dataclass
 from itertools import repeat
 from types import NoneType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ...arrays.writes import overwrite
 from ...core.buffer import Store, read
 from ...core.graph import Node, clock
 from ...core.hooks import HOOKS, Function, Hooks
-from ...core.op import Array, Op, Operand
+from ...core.op import PLAIN_TYPES, Array, Op, Operand
 from ...core.tensor import Tensor
 from ...ops.indexing import index
 from ...ops.shape import fill
@@ -44,7 +44,7 @@ class Cell:
 
 
 class Recorded(Op):
-    """An operation whose forward function puts its own lines on the tape, so it lasts only as long as that."""
+    """An operation whose forward function puts its own lines on the tape, so it lasts only as long."""
 
 
 class Recorder:
@@ -89,7 +89,8 @@ class Recorder:
     def hold(self, value: Array) -> Traced:
         """`value` as a stand-in that nobody will write to. A plain array becomes a constant."""
         if type(value) is Traced:
-            self._check_is_mine(value)
+            if value.recorder is not self or not self.is_open:
+                _refuse_stranger()
             return Traced(self, value.content(), value._var)
         if isinstance(value := read(value), Operand):
             raise JitError(f"{users_line()}: jit cannot record a Tensor that holds a {type(value).__name__}.")
@@ -106,7 +107,8 @@ class Recorder:
 
     def _hold_inputs(self, proceed: Function, op: Op, inputs: tuple[Any, ...]) -> Array:
         """A graph keeps its inputs, so they must not be stand-ins that can still be written to."""
-        self.has_labels |= all(type(x) is Labelled and x.is_borrowed for x in inputs if isinstance(x, Tensor))
+        if Labelled in map(type, inputs):
+            self.has_labels |= all(getattr(x, "is_borrowed", False) for x in inputs if isinstance(x, Tensor))
         return proceed(op, self._held(inputs))
 
     def apply(self, op: Op, values: Any) -> Any:
@@ -116,14 +118,14 @@ class Recorder:
             return self._held(out) if type(out) is tuple else self.hold(out)
         numbers, inputs, varies, has_store = [], [], False, False
         for x in values:
-            if type(x) is np.ndarray or issubclass(type(x), Store):
+            if type(x) is not Traced and (type(x) is np.ndarray or issubclass(type(x), Store)):
                 x = self.hold(x)
             if type(x) is Traced:
                 if x.recorder is not self or not self.is_open:
-                    self._check_is_mine(x)
+                    _refuse_stranger()
                 number, x = x.content() if x._link else x._value, x._var
                 varies = varies or x.constant is None
-                if type(number) is not np.ndarray:
+                if type(number) not in PLAIN_TYPES:
                     has_store = has_store or issubclass(type(number), Store)
                     number = number_for(op, number)
                 if self.bodies:
@@ -140,11 +142,11 @@ class Recorder:
         if not varies or op is fill:
             return self._constant(out, is_several=bool(op.rules or op.joint_rule))
         if ERROR_STATE.get() is not self._error_state:
-            self.raises_errors |= raises_errors()
+            self._error_state, self.raises_errors = ERROR_STATE.get(), self.raises_errors or raises_errors()
         if type(out) is tuple and (op.rules or op.joint_rule):
             self.tape.append((op, tuple(inputs), several := tuple(map(Var, out))))
             return tuple(map(Traced, repeat(self), out, several, strict=False))
-        if op.family != "elementwise":
+        if op.family != "elementwise" and (not op.rules or op is index or type(out) is tuple):
             _check_shape_is_fixed(op, inputs, numbers, out)
         self.tape.append((op, tuple(inputs), var := Var(out)))
         return Traced(self, out, var)
@@ -170,13 +172,6 @@ class Recorder:
                 if any(x.kind not in PYTHON_NUMBERS and x.shape for x in sources):
                     break
         return sources
-
-    def _check_is_mine(self, traced: Traced) -> None:
-        if traced.recorder is not self or not self.is_open:
-            raise JitError(
-                f"{users_line()}: this value was left behind by a function while jit recorded it, so it is "
-                "not kept up to date. Return it from that function, or write it into an existing Tensor."
-            )
 
     # Tensors and gradients
 
@@ -246,6 +241,13 @@ class Recorder:
             self.lent[key] = self.hold(current)
             self.lent[key].on_write = write_through
         return self.lent[key]
+
+
+def _refuse_stranger() -> NoReturn:
+    raise JitError(
+        f"{users_line()}: this value was left behind by a function while jit recorded it, so it is "
+        "not kept up to date. Return it from that function, or write it into an existing Tensor."
+    )
 
 
 def number_for(op: Op, number: Any) -> Any:

@@ -22,7 +22,7 @@ class Var:
     __slots__ = ("shape", "dtype", "kind", "constant")
 
     def __init__(self, value: Array, is_constant: bool = False) -> None:
-        self.kind: Any = type(value)  # an ndarray, a NumPy scalar or a Python number
+        self.kind: type = type(value)  # an ndarray, a NumPy scalar or a Python number
         self.constant = value if is_constant else None
         if self.kind is not np.ndarray and self.kind is not np.float64:
             if isinstance(value, Store):

@@ -147,7 +147,7 @@ class Traced(Operand):
         return self
 
     def __getitem__(self, key: Any) -> Any:
-        return super().__getitem__(tree.map_leaves(_unwrapped, key))
+        return super().__getitem__(key if type(key) is int else tree.map_leaves(_unwrapped, key))
 
     def __setitem__(self, key: Any, new: Any) -> None:
         if self._is_scalar():
@@ -224,7 +224,7 @@ class Traced(Operand):
         )
 
     def _decided(self) -> Any:
-        """The number, which Python is about to act on. The recording holds only for calls that have it too."""
+        """The number, which Python is about to act on. The tape holds only for calls that have it too."""
         value, var = self.now()
         if var.constant is None:
             self.recorder.decide(self, value)

@@ -1,12 +1,11 @@
 """Watching each call that a recording makes. It may be replayed only if all of them are known to be pure.
 
-The user's Python is pure if the guards have read it, and a library's if its package is listed here. In the end
-all effects are calls into C, so those are judged wherever they come from.
+The user's Python is pure if the guards have read it, and a library's if its package is listed here. In
+the end all effects are calls into C, so those are judged wherever they come from.
 """
 
 import functools
 import importlib
-import operator
 import os
 import random
 import sys
@@ -138,7 +137,7 @@ class Watch:
                 or owner is random._inst
                 or last == "Random"
                 and owner is sys.monitoring.MISSING
-            ):  # type: ignore[attr-defined]
+            ):
                 self._object(frame, "generator", "")
         elif name not in _PURE_NAMES and (package not in _PURE_C or last in _IMPURE_NAMES):
             kind = name if name in _REFUSED else package

@@ -371,10 +371,10 @@ class Guards:
             self._native(x, base, path)
 
     def _native(self, x: Any, base: type, path: str) -> None:
-        """An object of a C class. Calls of its methods are judged as they come, but it can be read without any."""
+        """An object of a C class. Calls of its methods are judged, but it can be read without any."""
         if isinstance(x, Buffer):
             self.add(path, f"bytes(memoryview({self.spell(x)})) == {self.spell(bytes(memoryview(x)))}")
-        elif base.__hash__ in (None, object.__hash__) and any(hasattr(base, name) for name in _READS_IN_C):
+        elif vars(base).get("__hash__") is None and any(hasattr(base, name) for name in _READS_IN_C):
             self.opaque = path
         for name in dir(base):
             is_field = type(getattr(base, name, None)) in (

@@ -42,8 +42,8 @@ class Host:
                 if self._call.results[i].kind in PYTHON_NUMBERS:  # such as an int beyond 64 bits
                     return runtime.CHECK_FAILED
                 raise JitError(
-                    f"{op.name} gave {result.dtype} of shape {result.shape}, unlike on the first call, and jit "
-                    "needs fixed shapes and types. Call it outside the compiled function."
+                    f"{op.name} gave {result.dtype} of shape {result.shape}, unlike on the first call, and "
+                    "jit needs fixed shapes and types. Call it outside the compiled function."
                 )
             place[...] = result
         return runtime.DONE

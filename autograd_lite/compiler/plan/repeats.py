@@ -1,12 +1,14 @@
 """Finding the stretches of a tape in which a Python loop did the same thing again and again."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.op import OPS, Op
-from ..capture.tape import PYTHON_NUMBERS, Instruction, Var, results_of
+from ..capture.tape import PYTHON_NUMBERS, Instruction, Var
 
 FEWEST_TURNS = 8
 _WORD = 12  # lines that are compared to find a candidate for the next turn
@@ -24,8 +26,8 @@ class Stretch(NamedTuple):
 
 def stretches(tape: list[Instruction]) -> Iterator[Stretch]:
     """The tape becomes a text, with a letter for each form of line, so that `str.find` can search it."""
-    letters: dict[Any, str] = {}
-    text = "".join([letters.setdefault(_form(*line), chr(len(letters))) for line in tape])
+    letters: defaultdict[Any, str] = defaultdict(map(chr, count()).__next__)
+    text = "".join([letters[_form(*line)] for line in tape])
     done = at = 0
     while at + _WORD < len(text):
         if (stretch := _longest_at(text, at, done)) is None:
@@ -63,11 +65,13 @@ def takes_numbers(op: Op, position: int) -> bool:
 
 
 def _form(op: Op, inputs: tuple[Any, ...], out: Any) -> Any:
-    """What two lines have in common if they differ only in their numbers and positions."""
-    form: list[Any] = [op, *[(x.shape, x.dtype, x.kind) for x in results_of(out)]]
+    """What two lines have in common if they differ only in their inputs, numbers and positions."""
+    form: list[Any] = [op]
+    for x in out if type(out) is tuple else (out,):
+        form += x.shape, x.dtype.num, x.kind
     for position, x in enumerate(inputs):
         if type(x) is Var:
-            form.append((x.shape, x.dtype, x.kind))
+            form.append(Var)
         elif type(x) in PYTHON_NUMBERS:
             form.append(type(x) if takes_numbers(op, position) else (type(x), x))
         elif PATTERN_AT.get(op) == position:

@@ -1,7 +1,7 @@
 """Rolling a long tape up again: each repeated stretch becomes a loop, whose body is compiled once.
 
 An input of a line, taken over all turns, is a column. It is the same in each turn, or comes from this turn or
-a recent one, or else it becomes the row of a stack. What later lines need from a loop, they find in stacks too.
+a recent one, or else it becomes the row of a stack. Later lines find its results in stacks too.
 """
 
 from itertools import groupby
@@ -130,10 +130,10 @@ class Turns:
         x, following = (self._line(turn, line)[1][position] for turn in (middle, middle + 1))
         turn, source = divmod(made_at.get(x, -1) - self.origin, self.period)
         if x.constant is not None:
-            self._narrow(line, position, lambda _, y: y.constant is not None)
+            self._narrow(line, position, lambda _, y: y.constant is not None and _is_alike(x, y))
             return "constants"
         if x is following:
-            self._narrow(line, position, lambda _, y: y is x)
+            self._match(line, position, [x] * (self.last - self.first))
             self.first = max(self.first, turn + 1)
             return "fixed"
         if turn >= 0:
@@ -141,14 +141,29 @@ class Turns:
                 raise Unrollable
             which = results_of(self._line(turn, source)[2]).index(x)
             self.first = max(self.first, lag)
-            self._narrow(line, position, lambda k, y: y is results_of(self._line(k - lag, source)[2])[which])
+            self._match(line, position, self._results(source, which, lag))
             return lag, source, which
         if x in rows and following in rows:
             (stack, row), step = rows[x], rows[following][1] - rows[x][1]
             self._narrow(line, position, lambda k, y: rows.get(y) == (stack, row + (k - middle) * step))
             return "stack"
-        self._narrow(line, position, lambda _, y: y.constant is None and made_at.get(y, -1) < self.origin)
+        self._narrow(
+            line,
+            position,
+            lambda _, y: y.constant is None and _is_alike(x, y) and made_at.get(y, -1) < self.origin,
+        )
         return "apart"
+
+    def _results(self, line: int, which: int, lag: int = 0) -> list[Var]:
+        start, end = (self.origin + (turn - lag) * self.period + line for turn in (self.first, self.last))
+        return [
+            out[which] if type(out) is tuple else out
+            for _, _, out in self.roller.tape[start : end : self.period]
+        ]
+
+    def _match(self, line: int, position: int, expected: list[Var]) -> None:
+        if self._column(line, position) != expected:
+            self._narrow(line, position, lambda k, y, first=self.first: y is expected[k - first])
 
     def _narrow(self, line: int, position: int, fits: Any) -> None:
         misfits = [k for k, x in enumerate(self._column(line, position), self.first) if not fits(k, x)]
@@ -247,10 +262,8 @@ class Turns:
         self.stacked: list[list[Var]] = []
         for line, own in enumerate(self.own):
             for which, var in enumerate(own):
-                column = [results_of(self._line(k, line)[2])[which] for k in range(self.first, self.last)]
-                used = [
-                    i for i, x in enumerate(column[::-1], 1) if self.roller.last_use.get(x, 0) >= self.end
-                ]
+                column, last_use, end = self._results(line, which), self.roller.last_use, self.end
+                used = [i for i, x in enumerate(column[::-1], 1) if last_use.get(x, 0) >= end]
                 if used and used[-1] <= min(_FURTHEST, self.first):
                     self.finals |= {self._earlier(lag, line, which): column[-lag] for lag in used}
                 elif used:
@@ -273,15 +286,19 @@ class Turns:
 
     def _stack(self, column: Any) -> Var:
         roller, shape = self.roller, column[0].shape
-        places = list(map(roller.rows.get, column))
+        places: list[Any] = list(map(roller.rows.get, column))
         if (
             all(places)
             and len({place[0] for place in places}) == 1
             and len(set(np.diff([p[1] for p in places]))) == 1
         ):
-            return roller.part_of(*places[0], len(column), places[1][1] - places[0][1])
+            return roller.part_of(places[0][0], places[0][1], len(column), places[1][1] - places[0][1])
         roller.fetch(column)
         parts = [roller.add(reshape, (x, (1, *shape)), x.like((1, *shape))) for x in column]
         return roller.add(
             join, (0, tuple(range(len(parts) + 1)), *parts), column[0].like((len(parts), *shape))
         )
+
+
+def _is_alike(x: Var, y: Var) -> bool:
+    return x.shape == y.shape and x.dtype == y.dtype and x.kind is y.kind
