@@ -17,6 +17,7 @@ from .transforms.flattening import flatten
 from .transforms.no_grad import no_grad
 from .transforms.primitives import primitive
 from .transforms.scan import scan
+from .transforms.vmap import vmap
 lazy from . import nn, viz  # type: ignore[attr-defined]  # noqa: F401
 lazy from .compiler import JitError, jit
 
@@ -51,6 +52,7 @@ __all__ = [
     "softplus",
     "value_and_grad",
     "vjp",
+    "vmap",
 ]
 
 # These are imported for their effect, so they must load even under `python -X lazy_imports=all`.

@@ -11,6 +11,7 @@ from .ops.elementwise import astype
 from .ops.indexing import join_key
 from .ops.operands import implements, refuse_text_columns
 from .random import RandomStream
+from .transforms.batching import batches, broadcasting, decomposed
 from .transforms.masks import has_nan
 
 __all__ = [
@@ -29,7 +30,10 @@ __all__ = [
     "as_floats",
     "astype",
     "backpropagate",
+    "batches",
+    "broadcasting",
     "clock",
+    "decomposed",
     "conform",
     "constant",
     "finite_peak",

@@ -14,6 +14,7 @@ from .ops.elementwise import astype
 from .ops.indexing import index, split_key
 from .ops.operands import as_operand
 from .ops.shape import as_shape
+from .transforms.batched import BATCHES, Batched, all_closed
 
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 _STRIDE = 0x9E3779B97F4A7C15
@@ -25,12 +26,13 @@ class RandomStream(Tensor):
 
     def draw(self, count: int) -> Array:
         """The next `count` numbers, uniform below 2**64. Only their highest 33 bits are fully stirred."""
-        state = self._read()
-        bits = state + np.arange(count, dtype=np.uint64) * np.uint64(_STRIDE)
-        self.data = state + np.uint64(count * _STRIDE % 2**64)
+        sizes = [batch.size for batch in BATCHES.get()]  # under vmap, each example draws its own
+        state, total = self._read(), count * math.prod(sizes)
+        bits = state + np.arange(total, dtype=np.uint64) * np.uint64(_STRIDE)
+        self.data = state + np.uint64(total * _STRIDE % 2**64)
         for shift, multiplier in _ROUNDS:
             bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(multiplier)
-        return bits
+        return all_closed(bits.reshape(*sizes, count), BATCHES.get()) if sizes else bits
 
 
 def default_rng(seed: Any = None) -> Generator:
@@ -150,7 +152,7 @@ def _shape(size: Any, *parameters: Array) -> Shape:
 
 def _sized(x: Array, size: Any) -> Array:
     """With no size, a single draw is a Python float, as in NumPy, unless it has a gradient."""
-    return x.item() if size is None and not x.shape and not isinstance(x, Tensor) else x
+    return x.item() if size is None and not x.shape and not isinstance(x, (Tensor, Batched)) else x
 
 
 def _float_type(dtype: Any) -> Any:
@@ -168,7 +170,7 @@ def _is_count(x: Any) -> bool:
 
 
 def _chances(p: Any, count: int) -> Array:
-    p = as_array(p.detach() if isinstance(p, Tensor) else p)  # a choice has no gradient
+    p = as_array(p.detach() if isinstance(p, (Tensor, Batched)) else p)  # a choice has no gradient
     slack = math.sqrt(np.finfo(p.dtype if p.dtype.kind == "f" else float).eps)
     if (p := astype(constant(p), float)).shape != (count,):
         raise ValueError(f"choice needs a chance for each of {count} entries, but p has shape {p.shape}.")

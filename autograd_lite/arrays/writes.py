@@ -105,6 +105,8 @@ class Writes(Tensor):
             self._read()  # so that hooks know of the view
             return self._link.root._change(lambda whole: self._link.write_back(whole, change))  # type: ignore[no-any-return]
         new, hooks = change(self), HOOKS.get()
+        if not isinstance(new, Tensor):  # an Operand that lies above Tensors, so a hook decides
+            return hooks.write(setattr, self, "_array", new)  # type: ignore[no-any-return]
         if len(shape := new._array.shape) > 1 and type(new._array) is not Draft:
             new = _laid_like(new, self)
         if new._node is not None and new._node is not self._node:  # under `no_grad` only the numbers change

@@ -1,6 +1,5 @@
 """One recorded call: run the function on stand-ins, and make sure that it could be repeated faithfully."""
 
-import gc
 import weakref
 from collections import Counter
 from collections.abc import Callable
@@ -37,26 +36,21 @@ def record(function: Callable[..., Any], leaves: list[Any], key: Key) -> Recordi
     """Record a call, and again if it shows that the guards must know more, or a scan must be unrolled."""
     objects = {i: x for i, x in enumerate(leaves) if key.kinds[i].role in ("object", "tensor")}
     unrolled: set[int] = set()
-    everything, collects = False, gc.isenabled()
-    try:
-        gc.disable()  # a finaliser's calls are not the function's, and a long tape makes collections slow
-        while True:
-            guards = Guards(function, objects, everything)
-            try:
-                recording = Recording(function, leaves, key, guards, unrolled)
-            except Unroll as unroll:
-                unrolled.update(unroll.args)
-                continue
-            except JitError:
-                if not guards.missed_an_import:
-                    raise
-                continue
-            if not (guards.missed_an_import or guards.missed_a_read):
-                return recording
-            everything |= guards.missed_a_read
-    finally:
-        if collects:
-            gc.enable()
+    everything = False
+    while True:
+        guards = Guards(function, objects, everything)
+        try:
+            recording = Recording(function, leaves, key, guards, unrolled)
+        except Unroll as unroll:
+            unrolled.update(unroll.args)
+            continue
+        except JitError:
+            if not guards.missed_an_import:
+                raise
+            continue
+        if not (guards.missed_an_import or guards.missed_a_read):
+            return recording
+        everything |= guards.missed_a_read
 
 
 class Recording:

@@ -16,6 +16,7 @@ from ..core.graph import Node, ancestors, backpropagate, clock
 from ..core.op import Array
 from ..core.rules import broadcast, cast, identity
 from ..core.tensor import Tensor
+from ..transforms.batched import Batched, one_by_one
 from ..transforms.passes import as_constant, lift
 from ..transforms.scan import Turn, is_number
 from .capture.recorder import Cell, Recorded, Recorder
@@ -145,6 +146,10 @@ def run(recorder: Recorder, body: Body, starts: Any, stacks: Any, length: int, r
         return unwatched(recorder.apply, repeat, [loop, *inputs[: count + len(rows)], *frees])  # type: ignore[no-any-return]
 
     def rule(g: Any, out: Any, *inputs: Array) -> list[Array]:
+        if batched := [x for x in g if type(x) is Batched]:  # a Jacobian, with a backward loop for each row
+            batch = max((x.batch for x in batched), key=lambda batch: batch.level)
+            stacked = one_by_one(lambda *row: rule(row, out, *inputs), batch, g)
+            return [x if x is None else Batched(x, batch) for x in stacked]
         remembered = [*out[len(out) - count :], *inputs[count : count + len(stacks)]]
         return _backward(recorder, body, nodes, gates, g, remembered, length, not reverse)
 

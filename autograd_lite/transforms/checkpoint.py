@@ -10,12 +10,12 @@ import numpy as np
 from ..arrays import tree
 from ..core.buffer import read
 from ..core.graph import Node, ancestors, clock, pick
-from ..core.op import Array, Op, Operand, define
+from ..core.op import Array, Op, Operand
 from ..core.tensor import Tensor, several_results
 from .derivatives import vjp
 
 # Its input again. The compiler does not see through it, or it would share the first computation's results.
-recall = define("recall", lambda x: x, lambda g, out, x: g, family="moves")
+recall = Op("recall", lambda x: x, (lambda g, out, x: g,), family="elementwise", is_built_in=True)
 
 
 class Place(NamedTuple):

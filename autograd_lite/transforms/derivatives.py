@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import tree
+from ..core.buffer import read
 from ..core.op import Array, as_array
 from ..ops.elementwise import astype
+from .batched import Batched, inside, new_batch, one_by_one, opened
 from .masks import has_nan, is_plain
 from .passes import Argnums, Pass
 
@@ -119,7 +121,7 @@ def _matching(vector: Any, structure: tree.Structure, kinds: list[Any], what: st
 def jacobian(function: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
     """Every partial derivative, as an array of shape `result.shape + argument.shape`.
 
-    It takes one pass for each entry of the argument or of the result, whichever has fewer. Nested results
+    It maps one pass over the entries of the argument or of the result, whichever has fewer. Nested results
     and arguments give the result's nesting outside, and the argument's inside.
     """
 
@@ -143,6 +145,8 @@ def jacobian(function: Callable[..., Any], argnums: Argnums = 0, has_aux: bool =
 
 
 _PASSES_TO_TRANSPOSE = 4  # what it costs to set up a forward-mode pass
+_MOST_ENTRIES = 2**16  # in one array of a batched pass, so that it stays in cache
+_MOST_COMPILED = 2**21  # the compiler cuts its own blocks
 
 
 def _all_pulls(run: Pass, axis: int) -> list[Any]:
@@ -152,23 +156,37 @@ def _all_pulls(run: Pass, axis: int) -> list[Any]:
     for position in range(len(run.outputs)):
         # As in the walk itself, only a NaN shows that it matters which entry was chosen.
         tries_plain = not run.builds_graph and is_plain(None)
-        stacks = _pull_each_entry(run, position, axis, selects=not tries_plain)
+        stacks = _pull_each_entry(run, position, selects=not tries_plain)
         if tries_plain and any(map(has_nan, stacks)):
-            stacks = _pull_each_entry(run, position, axis, selects=True)
-        blocks.append(stacks or [np.zeros(0) for _ in run.inputs])
+            stacks = _pull_each_entry(run, position, selects=True)
+        blocks.append([np.moveaxis(x, 0, -1) for x in stacks] if axis else stacks)
     return blocks
 
 
-def _pull_each_entry(run: Pass, position: int, axis: int, selects: bool) -> list[Array]:
-    shape, dtype = run.outputs[position].shape, run.outputs[position].dtype
-    seeds: list[Array] = [None] * len(run.outputs)
-    pulls = []
-    for entry in range(math.prod(shape)):
-        seeds[position] = seed = np.zeros(shape, dtype)
-        seed.flat[entry] = 1
-        pulls.append(run.pull(seeds, selects))
-    stacks = [as_array(gradients) for gradients in zip(*pulls)]
-    return [x.transpose(*range(1, x.ndim), 0) for x in stacks] if axis else stacks
+def _pull_each_entry(run: Pass, position: int, selects: bool) -> list[Array]:
+    output = run.outputs[position]
+    if not output.size:
+        return [np.zeros((0, *shape), dtype) for _, shape, dtype in run.inputs]
+    dtype = output.dtype if output.dtype.kind == "f" else float
+
+    def pull(seed: Array) -> list[Array]:
+        return run.pull([seed if i == position else None for i in range(len(run.outputs))], selects)
+
+    def pull_rows(start: int, count: int, at_once: bool) -> Any:
+        batch = new_batch(count)
+        seeds = Batched(np.eye(count, output.size, start, dtype).reshape(count, *output.shape), batch)
+        if at_once and count > 2:
+            return [inside(read, opened(x, batch)) for x in pull(seeds)]
+        return one_by_one(pull, batch, [seeds])
+
+    largest = max([output.size, *(x.size for node in run.nodes for x in tree.flatten(node.out)[0])])
+    rows = max(1, (_MOST_ENTRIES if is_plain(None) else _MOST_COMPILED) // largest)
+    chunks = [(start, min(rows, output.size - start)) for start in range(0, output.size, rows)]
+    try:
+        parts = [pull_rows(*chunk, at_once=True) for chunk in chunks]
+    except TypeError, AttributeError:  # a user's rule needs plain arrays
+        parts = [pull_rows(*chunk, at_once=False) for chunk in chunks]
+    return list(parts[0]) if len(parts) == 1 else [np.concatenate(column) for column in zip(*parts)]
 
 
 def hessian(function: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:

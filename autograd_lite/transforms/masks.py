@@ -20,12 +20,14 @@ from ..core.tensor import Tensor
 from ..ops.elementwise import keep, where
 from ..ops.inverses import solve
 from ..ops.reductions import mean
+from .batched import innermost
 
 _LINEAR = frozenset((add, subtract, negative, total, mean))  # their rules keep a zero a zero
 _MOVING = ("moves", "selects")
 
 
 def has_nan(x: Array) -> bool:
+    x = read(innermost(x))
     squares = np.vdot(x, x) if x.ndim else x  # one quick pass, with no temporary
     return bool(squares != squares)
 

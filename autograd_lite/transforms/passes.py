@@ -15,6 +15,7 @@ from ..core.op import Array, as_array
 from ..core.rules import identity
 from ..core.tensor import Tensor, several_results, unwrap
 from ..ops.elementwise import astype
+from .batched import BATCHES, Batched, all_closed, all_opened, among, innermost, inside
 from .masks import selected_walk
 from .refusals import differentiating
 
@@ -30,9 +31,10 @@ class Pass:
         leaves, self.structure = tree.flatten(
             args[positions[0]] if single else tuple([args[i] for i in positions])
         )
-        start = next(clock)
+        # Under vmap, each example gets its own copy of the inputs, so one walk finds the gradient of each.
+        start, self.batches = next(clock), BATCHES.get()
         aux = differentiating(self._run, function, list(args), kwargs, leaves, positions, single, has_aux)
-        ends = [x.node if isinstance(x, Tensor) else None for x in self.outputs]
+        ends = [x.node if isinstance(x, Tensor) else None for x in self._whole_outputs]
         self.roots = [node if node and node.order > start else None for node in ends]  # None for a constant
         self.nodes = used = ancestors(*filter(None, self.roots), since=start)
         self.wanted = {node for node, _, _ in self.inputs}
@@ -49,7 +51,7 @@ class Pass:
             others = _tracked([kwargs, *[x for i, x in enumerate(args) if i not in positions]])
         if outer:
             _check_not_bypassed(set(map(_root_of, outer)).intersection(_tracked(leaves)).difference(others))
-        self.gives_tensors = bool(others or [leaf for leaf in leaves if isinstance(leaf, Tensor)])
+        self.gives_tensors = bool(others or [leaf for leaf in leaves if is_tensor(leaf)])
         # Somebody may differentiate the result in turn.
         self.is_nested = self.gives_tensors or (bool(outer) and _is_alive(outer))
         self.builds_graph = self.is_nested and tracking()
@@ -58,8 +60,9 @@ class Pass:
     def _run(
         self, function: Any, args: Any, kwargs: Any, leaves: Any, positions: Any, single: bool, has_aux: bool
     ) -> Any:
-        variables = list(map(_variable, leaves))
-        self.inputs: list[Any] = [(x._node, x._array.shape, x._array.dtype) for x in variables]
+        variables = list(map(_variable, self._opened(leaves)))
+        nodes, variables = [x._node for x in variables], self._closed(variables)
+        self.inputs: list[Any] = [(node, x.shape, x.dtype) for node, x in zip(nodes, variables)]
         fresh = tree.unflatten(self.structure, variables)
         for position, argument in zip(positions, (fresh,) if single else fresh):
             args[position] = argument
@@ -67,10 +70,17 @@ class Pass:
         self.output, aux = _with_aux(result) if has_aux else (result, None)
         outputs, self.output_structure = tree.flatten(self.output)
         self.outputs = list(map(_as_output, outputs))
+        self._whole_outputs = self._opened(self.outputs)
         return aux
 
+    def _opened(self, values: list[Any]) -> list[Any]:
+        return [all_opened(as_array(x), self.batches) for x in values] if self.batches else values
+
+    def _closed(self, values: list[Any]) -> list[Any]:
+        return [all_closed(x, self.batches) for x in values] if self.batches else values
+
     def _export_tensor(self, x: Any) -> Any:
-        return self.export(x) if isinstance(x, Tensor) else x
+        return self.export(x) if is_tensor(x) else x
 
     def pull(self, cotangents: Sequence[Array], selects: bool = False) -> list[Array]:
         """The gradient of each input, given that of each output (None for no gradient).
@@ -80,16 +90,23 @@ class Pass:
         seeds: dict[Node, Array] = {}
         for root, seed in zip(self.roots, cotangents):
             if root is not None and seed is not None:
+                seed = all_opened(seed, self.batches) if self.batches else seed
                 seeds[root] = seeds[root] + seed if root in seeds else seed
         walk = selected_walk if selects else backpropagate
         how = (lift if self.is_nested else as_constant) if self.builds_graph else None
-        found = walk(self.nodes, seeds, self.wanted, how)
+        if BATCHES.get() or self.batches:  # the graph is one of whole batches
+            found = among((), walk, self.nodes, seeds, self.wanted, how)
+            found = dict(zip(found, self._closed(list(found.values()))))
+        else:
+            found = walk(self.nodes, seeds, self.wanted, how)
         return [
             found[node] if node in found else np.zeros(shape, dtype) for node, shape, dtype in self.inputs
         ]
 
     def export(self, x: Array, dtype: Any = None) -> Array:
         """A result as the caller should get it: arrays in give fresh arrays out."""
+        if type(x) is Batched:
+            return inside(lambda whole: self.export(whole, dtype), x)
         if self.builds_graph and isinstance(x, Tensor):
             return x.copy() if dtype in (None, x.dtype) else astype(x, dtype)
         x = np.array(x, dtype) if type(x) is np.ndarray else astype(unwrap(x), dtype or x.dtype)
@@ -98,12 +115,12 @@ class Pass:
     def as_of_now(self, seeds: list[Array]) -> Pass:
         """This run for a later pull, which may be differentiated even if the run itself was not."""
         now = copy.copy(self)
-        now.gives_tensors = self.gives_tensors or any(isinstance(seed, Tensor) for seed in seeds)
+        now.gives_tensors = self.gives_tensors or any(map(is_tensor, seeds))
         now.builds_graph = (self.is_nested or now.gives_tensors) and tracking()
         return now
 
     def admit(self, seeds: list[Array]) -> list[Array]:
-        return seeds if self.builds_graph else list(map(unwrap, seeds))
+        return seeds if self.builds_graph else [inside(unwrap, x) for x in seeds]
 
     def transposed(self) -> Pass:
         """A run whose `pull` pushes changes of the inputs forward to the outputs.
@@ -125,8 +142,14 @@ class Pass:
         self.nodes = [node for node in self.nodes if node in needed]
 
 
+def is_tensor(x: Any) -> bool:
+    return isinstance(x, Tensor) or (type(x) is Batched and is_tensor(x.value))
+
+
 def _tracked(nested: Any) -> list[Node]:
-    return [node for x in tree.flatten(nested)[0] if isinstance(x, Tensor) and (node := x.node)]
+    return [
+        node for x in map(innermost, tree.flatten(nested)[0]) if isinstance(x, Tensor) and (node := x.node)
+    ]
 
 
 def _root_of(node: Node) -> Any:

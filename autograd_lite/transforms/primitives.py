@@ -11,6 +11,7 @@ from ..core.hooks import tracking
 from ..core.op import Array, Op, Operand, Rule, as_array
 from ..core.tensor import Tensor, unwrap
 from ..ops.operands import as_operand
+from .batched import Batched, innermost
 
 
 def primitive(
@@ -68,12 +69,12 @@ def _call(op: Op, /, *args: Any, **settings: Any) -> Array:
 
 
 def _is_tracked(x: Any) -> bool:
-    return isinstance(x, Tensor) and x.requires_grad and tracking()
+    return isinstance(x := innermost(x), Tensor) and x.requires_grad and tracking()
 
 
 def _private(x: Any) -> Any:
     """A copy, so that the user's code may write to its inputs and reuse its output buffer."""
-    return x.copy("K") if isinstance(x, (np.ndarray, Tensor)) else x
+    return x.copy("K") if isinstance(x, (np.ndarray, Tensor, Batched)) else x
 
 
 def _checked(out: Any, values: tuple[Any, ...], op: Op) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import tree
 from ..core.op import Array, Operand, as_array
+from .batched import BATCHES, Batched, all_closed, all_opened, among
 
 type Turn = Callable[[list[Array], list[Array]], tuple[list[Array], list[Array]]]
 
@@ -49,10 +50,30 @@ def scan(
             ys = turn(list(map(_own, carries)), [np.zeros(x.shape[1:], x.dtype)[()] for x in stacks])[1]
         done = carries, [np.zeros((0, *np.shape(y)), np.result_type(y)) for y in ys]
     elif (record := RECORD_LOOP.get()) is None or not (
-        done := record(f, turn, carries, stacks, length, reverse)
+        done := _recorded(record, f, turn, carries, stacks, length, reverse)
     ):
         done = _loop(turn, carries, stacks, length, reverse)
     return carry_form.holding(done[0]), y_forms[0].holding(done[1])
+
+
+def _recorded(record: Any, f: Any, turn: Turn, carries: Any, stacks: Any, length: int, reverse: bool) -> Any:
+    """Under vmap, the loop that is recorded is one on whole batches."""
+    if not (batches := BATCHES.get()):
+        return record(f, turn, carries, stacks, length, reverse)
+
+    def whole(values: list[Array]) -> list[Array]:
+        return [all_opened(as_array(x), batches) for x in values]
+
+    def each(values: list[Array]) -> list[Array]:
+        return [all_closed(x, batches) for x in values]
+
+    def whole_turn(carries: list[Array], rows: list[Array]) -> Any:
+        rows = [all_closed(row, batches) if type(x) is Batched else row for row, x in zip(rows, stacks)]
+        return map(whole, among(batches, turn, each(carries), rows))
+
+    wholes = [np.moveaxis(whole([x])[0], len(batches), 0) if type(x) is Batched else x for x in stacks]
+    done = among((), record, f, whole_turn, whole(carries), wholes, length, reverse)
+    return done and (each(done[0]), each([np.moveaxis(y, 0, len(batches)) for y in done[1]]))
 
 
 def _loop(turn: Turn, carries: list[Array], stacks: list[Array], length: int, reverse: bool) -> Any:

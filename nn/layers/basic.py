@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from autograd_lite import Op, Tensor, as_array, relu, require, sigmoid
-from autograd_lite.extend import OPS, Array, as_floats
+from autograd_lite.extend import OPS, Array, as_floats, batches, decomposed
 
 from ..modules.module import Module, Parameter
 
@@ -36,7 +36,9 @@ def in_dtype(x: Any, weight: Tensor | None) -> Array:
     if weight is None:
         return as_floats(x)
     x = as_array(x)
-    return x if x.dtype == weight.dtype else Tensor(x, dtype=weight.dtype)
+    if x.dtype == weight.dtype:
+        return x
+    return Tensor(x, dtype=weight.dtype) if isinstance(x, np.ndarray) else x.astype(weight.dtype)
 
 
 def _rows(x: Array) -> Array:
@@ -72,6 +74,7 @@ linear = Op(
     ),
     composite=True,
 )
+batches(linear)(decomposed)  # so that the examples' gradients of a shared weight are summed by one product
 
 
 class Linear(Module):

@@ -67,7 +67,6 @@ CASES = {
     "where": case(lambda a, b, m: np.where(m, a, b), 2, mask),
     "cast": case(lambda x: x.astype(np.longdouble).astype(float)),
     "identity": case(OPS["identity"]),
-    "recall": case(OPS["recall"]),
     "copy": case(np.copy),
     "relu": case(al.relu, reference=lambda x: np.maximum(x, 0)),
     "sigmoid": case(al.sigmoid, reference=special.expit),

@@ -55,7 +55,7 @@ def kinds_of(
             kinds.append(Kind("tensor", (kind, leaf.shape, leaf.dtype, *state, first)))
         elif isinstance(leaf, ATOMS):
             kinds.append(Kind("setting", (kind, repr(leaf))))  # unlike ==, repr tells 0.0 from -0.0
-        elif isinstance(leaf, Operand) and not hasattr(kind, "__array__"):
+        elif isinstance(leaf, Operand):
             return f"an argument is a {kind.__name__}, which has to see each operation"
         elif hasattr(kind, "__array__") and not isinstance(leaf, type):
             return f"an argument is a {kind.__name__}, whose methods are not those of an array of numbers"

@@ -5,6 +5,7 @@ the end all effects are calls into C, so those are judged wherever they come fro
 """
 
 import functools
+import gc
 import importlib
 import os
 import random
@@ -189,6 +190,7 @@ def _name_in_c(callee: Any) -> str | None:
 # The events are Python's own, so they are on while any thread records.
 
 _watches: dict[int, Watch] = {}
+_collects = True
 _events = sys.monitoring.events
 
 
@@ -214,8 +216,13 @@ def _tool() -> int:
 
 
 def _switch(thread: int, watch: Watch | None) -> None:
+    """The garbage collector waits meanwhile, since what it calls is no part of the function."""
+    global _collects
     with switching:
+        if not _watches:
+            _collects = gc.isenabled()
         _watches.pop(thread, None) if watch is None else _watches.update({thread: watch})
+        gc.enable() if _collects and not _watches else gc.disable()
         sys.monitoring.set_events(_tool(), _events.PY_START | _events.CALL if _watches else 0)
 
 

@@ -25,6 +25,7 @@ import numpy as np
 
 from ...core.op import Op, Operand
 from ...core.tensor import Tensor
+from ...transforms.batched import Batched
 from ..capture.traced import JitError, Traced
 from .arguments import own_attributes
 from .comparing import ATOMS, all_same, same, snapshot_of, state_of, unchanged
@@ -168,6 +169,8 @@ class Guards:
     def _explore(self, x: Any, path: str) -> None:
         if type(x) is Traced:  # the body of a scan can reach these
             self.add(path, f"{self.spell(x)}.now()[1] is {self.spell(x.now()[1])}")
+        elif type(x) is Batched:
+            self._watch(f"{self.spell(x)}.value", x.value, path)
         elif isinstance(x, Tensor):
             self.tensors[x] = path
             self._queue.append((x._link and x._link.root, path))
