@@ -62,6 +62,19 @@ CASES = {
     "trigonometry": Case(VECTOR, lambda xp, x: xp.sin(x) + xp.tanh(x) + xp.arctan(x)),
     "where, clip": Case(VECTOR, lambda xp, x: xp.where(x > 0.5, xp.clip(x, 0.2, 0.8), xp.abs(x))),
     "scipy.special": Case(VECTOR, lambda xp, x: xp.erf(x) + xp.gammaln(x)),
+    "special: Bessel": Case(VECTOR, lambda xp, x: xp.i0e(x) + xp.i1e(4 * x)),
+    "special: polygamma": Case(VECTOR, lambda xp, x: xp.polygamma(1, x) + xp.multigammaln(x + 1, 3)),
+    "special: gammainc in x": Case(VECTOR, lambda xp, x: xp.gammainc(xp.fixed(np.ones, len(x)) + 1.5, x)),
+    "special: gammainc in a": Case(VECTOR, lambda xp, x: xp.gammainc(1 + x, 4 * x)),
+    "special: betainc in x": Case(VECTOR, lambda xp, x: xp.betainc(2.5, 1.5, x)),
+    "stats: norm": Case(VECTOR, lambda xp, x: xp.stats.norm.logpdf(x, x[0], x[1]) + xp.stats.norm.logcdf(x)),
+    "stats: t, gamma": Case(
+        VECTOR, lambda xp, x: xp.stats.t.logpdf(x, x[0]) + xp.stats.gamma.logpdf(x, x[1])
+    ),
+    "stats: poisson": Case(VECTOR, lambda xp, x: xp.stats.poisson.logpmf(xp.fixed(ids, len(x), 7), x)),
+    "stats: multivariate normal": Case(
+        SQUARE, lambda xp, x: xp.stats.multivariate_normal.logpdf(x, x[0], gram(xp, x))
+    ),
     "sum, mean": Case(ROWS, lambda xp, x: xp.sum(x, axis=0) * xp.mean(x)),
     "max": Case(ROWS, lambda xp, x: xp.amax(x, axis=1)),
     "var": Case(ROWS, lambda xp, x: xp.var(x, axis=0)),
@@ -129,6 +142,7 @@ def put(y: Array, i: int, new: Array) -> Array:
 
 def ours() -> SimpleNamespace:
     al, nn, special = map(import_module, ["autograd_lite", "autograd_lite.nn", "scipy.special"])
+    scipy = import_module("autograd_lite.scipy")
 
     def layer(module: Any, x: Array, weight: Array, bias: Array = None) -> Array:
         twin = copy(module)  # the same layer, with parameters that are differentiated
@@ -140,6 +154,7 @@ def ours() -> SimpleNamespace:
     return functions(
         special, np, nn, al,
         jit=al.jit,
+        stats=scipy.stats, polygamma=scipy.special.polygamma, multigammaln=scipy.special.multigammaln,
         put=put,
         windows=np.lib.stride_tricks.sliding_window_view,
         gelu=nn.GELU(),
@@ -161,6 +176,8 @@ def pytorch() -> SimpleNamespace:
         convert=torch.as_tensor,
         put=put,
         gammaln=torch.lgamma,
+        i0e=torch.special.i0e, i1e=torch.special.i1e, multigammaln=torch.special.multigammaln,
+        gammainc=torch.special.gammainc,
         var=partial(torch.var, correction=0),
         sort=lambda x: torch.sort(x)[0],
         repeat=torch.repeat_interleave,
@@ -181,6 +198,7 @@ def hips() -> SimpleNamespace:
     ag, xp, special = map(import_module, ["autograd", "autograd.numpy", "autograd.scipy.special"])
     return functions(
         special, xp, ag,
+        stats=import_module("autograd.scipy.stats"),
         jvp=lambda f: lambda x: ag.make_jvp(f)(x)(x)[1],
         hvp=lambda f: lambda x: ag.hessian_vector_product(f)(x, x),
     )  # fmt: skip
@@ -191,6 +209,7 @@ def xla() -> SimpleNamespace:
     jax.config.update("jax_enable_x64", True)
     return functions(
         special, jax.nn, xp,
+        stats=import_module("jax.scipy.stats"),
         jit=jax.jit, grad=jax.grad, jacobian=jax.jacobian, hessian=jax.hessian,
         put=lambda y, i, new: y.at[i].set(new),
         windows=lambda x, size: xp.stack([x[i : len(x) - size + 1 + i] for i in range(size)], 1),

@@ -1,6 +1,8 @@
 """The ways out of the graph: to ndarrays, Python numbers and text. None drops a gradient silently."""
 
+import sys
 from functools import partial
+from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,8 +18,12 @@ from .extending import extends
 _FILL = "store into np.zeros_like(tensor, shape=...) in place of np.zeros(...)"
 _FOR_FLOATS = f"use np.* functions (np.exp, not math.exp), and for `array[i] = tensor`, {_FILL}"
 _FOR_ARRAYS = (
-    f"write np.stack([dx, dy]) in place of np.array([dx, dy]), {_FILL}, use np.where in place "
-    "of a masked array, and write out the steps of a solver such as solve_ivp, which needs plain arrays"
+    f"write np.stack([dx, dy]) in place of np.array([dx, dy]), {_FILL}, and use np.where in place "
+    "of a masked array"
+)
+_FOR_SCIPY = (
+    "import the function from autograd_lite.scipy in place of scipy, as in `from autograd_lite.scipy import "
+    "stats`. If docs/scipy.md does not list it, give it a rule with al.primitive"
 )
 # What PyTorch's users reach for, and how it is written here.
 _SPELLINGS = {
@@ -48,6 +54,20 @@ def _refuse(message: str, tensor: Tensor) -> NoReturn:
     raise TypeError(message)
 
 
+def _scipy_caller() -> str | None:
+    """The SciPy function that the user called, if the conversion at hand is its doing and not theirs."""
+    name = None
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package == "scipy":
+            name = frame.f_code.co_name
+        elif package not in ("autograd_lite", "numpy"):
+            break
+        frame = frame.f_back
+    return name
+
+
 @extends(Tensor)
 class Conversions(Tensor):
     def numpy(self) -> Array:
@@ -56,6 +76,8 @@ class Conversions(Tensor):
 
     def _constant(self, what: str, instead: str) -> Array:
         if self.node is not None and tracking():
+            if caller := _scipy_caller():
+                what, instead = f"{what} inside SciPy's {caller}", _FOR_SCIPY
             message = (
                 f"{what} would silently drop this Tensor's gradient. To keep it, {instead}. To drop it on "
                 "purpose, as for sampling or plotting, call .numpy() or .item()."

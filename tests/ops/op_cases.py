@@ -7,7 +7,7 @@ from scipy import special
 import autograd_lite as al
 from autograd_lite.extend import OPS
 from autograd_lite.ops.indexing import split_key
-from tests.ops import linalg_cases
+from tests.ops import linalg_cases, special_cases
 from tests.ops.strategies import (
     ALIKE,
     ARRAY,
@@ -104,7 +104,6 @@ CASES = {
     "cumsum": case(np.cumsum, ARRAY, axis),
     "cumprod": case(np.cumprod, ARRAY, axis),
     "sort": case(np.sort, ARRAY, axis),
-    "zeta": case(lambda x: OPS["zeta"](1 + x, 2), positive=True),
 }
 
 
@@ -128,6 +127,14 @@ CASES |= named(special, "expit log_expit erf erfc ndtr log_ndtr")
 CASES |= named(special, "logit erfinv erfcinv ndtri entr", scale=0.4, positive=True)
 CASES |= named(special, "psi gammaln gamma", positive=True)
 CASES |= named(special, "beta betaln xlogy xlog1py rel_entr", 2, positive=True)
+CASES |= named(special, "erfcx erfi dawsn j0 j1 i0 i1 i0e i1e rgamma exprel expi cosm1 wrightomega")
+CASES |= named(special, "y0 y1 k0 k1 k0e k1e loggamma gammasgn exp1", positive=True)
+CASES |= named(special, "exp10 ellipk ellipe", scale=0.4)
+CASES |= named(special, "ndtri_exp", scale=-1, positive=True)
+CASES |= named(special, "owens_t", 2)
+CASES |= named(special, "poch binom kl_div gammainc gammaincc chdtr chdtrc pdtr pdtrc", 2, positive=True)
+CASES |= named(special, "boxcox boxcox1p inv_boxcox inv_boxcox1p", 2, positive=True)
+CASES |= special_cases.CASES
 
 
 def central_differences(function, arrays, step=1e-6):

@@ -151,7 +151,7 @@ def test_a_new_array_can_be_written_to_alone(wrap, function):
         (lambda x: np.quantile(x, 0.5, method="hazen"), "hazen"),
         (lambda x: np.sin(x, where=x > 0), "where"),
         (np.unique, "unique"),
-        (special.j0, "j0"),
+        (special.spence, "spence"),
     ],
 )
 def test_what_is_not_supported_is_named(function, word):
