@@ -61,7 +61,8 @@ def _scipy_caller() -> str | None:
     while frame is not None:
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
         if package == "scipy":
-            name = frame.f_code.co_name
+            is_decorator = "<locals>" in frame.f_code.co_qualname  # its name would mean nothing to the user
+            name = (name or "code") if is_decorator else frame.f_code.co_name
         elif package not in ("autograd_lite", "numpy"):
             break
         frame = frame.f_back

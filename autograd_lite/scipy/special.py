@@ -15,6 +15,7 @@ from ..ops.constants import require
 from ..ops.elementwise import astype, keep
 from ..ops.operands import as_operand, holds_operand
 from ..ops.reductions import Axes, as_axes
+from ..ops.special import gammas
 
 __all__ = list(scipy.special.__all__)
 
@@ -77,10 +78,7 @@ def logsumexp(
 @_for_tensors
 def polygamma(n: Any, x: Any) -> Array:
     """The n-th derivative of the digamma function."""
-    n, x = as_array(n), as_floats(x)
-    s = np.where(n == 0, 2.0, n + 1.0)  # zeta has a pole at 1
-    higher = (-1.0) ** s * scipy.special.gamma(s) * scipy.special.zeta(s, x)
-    return np.where(n == 0, scipy.special.psi(x), higher)
+    return gammas.polygamma(as_array(n), as_floats(x))
 
 
 @_for_tensors

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from autograd_lite.extend import OPS
+from autograd_lite.scipy.special import polygamma
 from tests.ops.strategies import case
 
 
@@ -32,6 +33,13 @@ def beta_moment(a, b, odds, setting):
 SIDES, ORDERS = st.sampled_from([-1, 1]), st.integers(0, 2)
 CASES = {
     "zeta": case(lambda x: special.zeta(2, 1 + x), positive=True),
+    "polygamma": case(
+        lambda x, n: polygamma(n, 1 + x),
+        1,
+        lambda _: ORDERS,
+        positive=True,
+        reference=lambda x, n: special.polygamma(n, 1 + x),
+    ),
     "hyp0f1": case(lambda x: special.hyp0f1(1.5, x)),
     "hyp1f1": case(lambda x: special.hyp1f1(0.5, 1.5, x)),
     "hyp2f1": case(lambda x: special.hyp2f1(0.5, 1.2, 1.5, 0.4 * x)),

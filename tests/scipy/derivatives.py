@@ -17,9 +17,11 @@ def check_against(ours, theirs, *arrays, compiled=False):
     weights, everything = rng.normal(size=np.shape(expected)), tuple(range(len(arrays)))
     gradient = al.grad(lambda *xs: np.sum(ours(*xs) * weights), everything)
     slopes = central_differences(lambda *xs: np.sum(theirs(*xs) * weights), arrays)
-    for run in [gradient, *[al.jit(gradient)] * 3 * compiled]:  # the third call runs compiled code
+    fast = al.jit(gradient)
+    for run in [gradient, *[fast] * 3 * compiled]:  # the third call runs compiled code
         for found, slope in zip(run(*arrays), slopes, strict=True):
             assert_allclose(found, slope, 1e-6, 1e-6, equal_nan=False)
+    assert not compiled or "eager" not in str(fast.kernels())
 
     directions = [rng.normal(size=x.shape) for x in arrays]
     change = sum(np.sum(g * d) for g, d in zip(gradient(*arrays), directions))

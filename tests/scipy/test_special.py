@@ -40,13 +40,13 @@ MENDED = {
 
 
 @pytest.mark.parametrize("name", MENDED)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=SEEDS)
 def test_functions_that_are_not_ufuncs(name, seed):
     rng, call = np.random.default_rng(seed), MENDED[name]
     arrays = rng.uniform(0.5, 2, (2, 3)), rng.uniform(0.5, 2, 3)
     check_against(
-        lambda *xs: call(special, *xs), lambda *xs: call(scipy.special, *xs), *arrays, compiled=seed == 0
+        lambda *xs: call(special, *xs), lambda *xs: call(scipy.special, *xs), *arrays, compiled=True
     )
 
 
@@ -140,6 +140,7 @@ def test_gammainc_in_its_parameter_obeys_the_recurrence(power, log_chance, upper
     "function, words",
     [
         (special.jv, r"jv\(v, x\) with respect to v"),
+        (special.polygamma, r"polygamma\(n, x\) with respect to n"),
         (special.kve, r"kve\(v, x\) with respect to v"),
         (lambda s, q: special.zeta(s, q), r"zeta\(x, q\) with respect to x"),
         (lambda s, q: special.zeta(s) * q, r"zeta\(x\) with respect to x"),

@@ -26,24 +26,24 @@ def both(name, method):
 
 
 @pytest.mark.parametrize("name, method", CONTINUOUS)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=SEEDS)
 def test_continuous_distributions(name, method, seed):
     rng = np.random.default_rng(seed)
     x, loc, scale = rng.uniform(0.5, 1.5, 3), rng.uniform(-0.3, 0.3), rng.uniform(2, 3, (2, 1))
     shapes = rng.uniform(0.5, 4, (SHAPES[name], 3))
     x = x * [1, -1, 5] if name in ("norm", "laplace", "t") else x
-    check_against(*both(name, method), x, *shapes, loc, scale, compiled=seed == 0)
+    check_against(*both(name, method), x, *shapes, loc, scale, compiled=True)
 
 
 @pytest.mark.parametrize("name, method", DISCRETE)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=SEEDS)
 def test_discrete_distributions(name, method, seed):
     k, fixed = COUNTS[name]
     ours, theirs = both(name, method)
     p = np.random.default_rng(seed).uniform(0.1, 0.9, (2, 1))
-    check_against(lambda p: ours(k, *fixed, p), lambda p: theirs(k, *fixed, p), p, compiled=seed == 0)
+    check_against(lambda p: ours(k, *fixed, p), lambda p: theirs(k, *fixed, p), p, compiled=True)
 
 
 def check_edges(name, method, *axes):
@@ -143,7 +143,7 @@ NORMALS = {
 
 
 @pytest.mark.parametrize("name", NORMALS)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=SEEDS)
 def test_multivariate_normal(name, seed):
     rng, call = np.random.default_rng(seed), NORMALS[name]
@@ -151,7 +151,7 @@ def test_multivariate_normal(name, seed):
         lambda *xs: call(stats.multivariate_normal, *xs),
         lambda *xs: call(scipy.stats.multivariate_normal, *xs),
         *[rng.normal(size=shape) for shape in [(2, 3), 3, (3, 3)]],
-        compiled=seed == 0,
+        compiled=True,
     )
 
 
@@ -161,12 +161,12 @@ def test_a_singular_normal_has_no_density_off_its_plane():
 
 @pytest.mark.parametrize("method", ["pdf", "logpdf"])
 @pytest.mark.parametrize("shape", [(2,), (2, 4), (2, 1)])
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=SEEDS)
 def test_dirichlet(method, shape, seed):
     rng = np.random.default_rng(seed)
     arrays = rng.uniform(0.1, 0.4, shape), rng.uniform(0.5, 4, 3)
-    check_against(*both("dirichlet", method), *arrays, compiled=seed == 0)
+    check_against(*both("dirichlet", method), *arrays, compiled=True)
 
 
 @pytest.mark.parametrize(

@@ -2,5 +2,5 @@
 
 from importlib import import_module
 
-for _family in ("common", "gammas", "bessel", "incomplete", "assorted"):
+for _family in ("common", "gammas", "bessel", "moments", "incomplete", "assorted"):
     import_module(f".{_family}", __name__)

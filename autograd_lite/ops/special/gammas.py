@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...core.op import NUMPY, Array, Op
+from ...core.op import NUMPY, Array, Op, define
 from ..elementwise import keep
 from .defining import bare, missing, special
 
@@ -47,6 +47,21 @@ poch = special(
     "poch",
     lambda g, out, z, m: -g * out * digamma_drop(z, m),
     lambda g, out, z, m: g * out * digamma(z + m),
+)
+
+
+def _polygamma(n: Array, x: Array) -> Array:
+    s = np.where(n == 0, 2.0, n + 1.0)  # zeta has a pole at 1
+    return np.where(n == 0, digamma(x), (-1.0) ** s * gamma(s) * zeta(s, x))
+
+
+polygamma: Op = define(
+    "polygamma",
+    _polygamma,
+    missing("polygamma(n, x)", "n"),
+    lambda g, out, n, x: g * polygamma(n + 1, x),
+    family="elementwise",
+    composite=True,
 )
 
 
