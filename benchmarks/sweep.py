@@ -56,6 +56,13 @@ def ids(count: int, limit: int) -> Array:
     return np.arange(count) ** 2 % limit
 
 
+def scattered(n: int) -> Any:
+    """A sparse n by n matrix, with up to 8 entries in a row."""
+    rng = np.random.default_rng(0)
+    places = np.arange(8 * n) // 8, rng.integers(n, size=8 * n)
+    return import_module("scipy.sparse").csr_array((rng.normal(size=8 * n), places), (n, n))
+
+
 CASES = {
     "arithmetic": Case(VECTOR, lambda xp, x: (x * x - 3 * x) / (x + 2)),
     "exp, log, power": Case(VECTOR, lambda xp, x: xp.exp(x) + xp.log(x) + x**1.5),
@@ -78,6 +85,11 @@ CASES = {
     "tile, repeat": Case(VECTOR, lambda xp, x: xp.tile(x, (3,)) + xp.repeat(x, 3)),
     "pad": Case(ROWS, lambda xp, x: xp.pad(x, 2, "constant")),
     "integer index": Case(VECTOR, lambda xp, x: x[xp.fixed(ids, len(x), len(x))]),
+    "add.at": Case(VECTOR, lambda xp, x: xp.add_at(x * x, xp.fixed(ids, len(x), len(x)), x)),
+    "bincount": Case(VECTOR, lambda xp, x: xp.bin_sums(xp.fixed(ids, len(x), 16), x, 16)),
+    "vander": Case(VECTOR, lambda xp, x: xp.vander(x, 5)),
+    "sparse @ vector": Case(VECTOR, lambda xp, x: xp.sparse(len(x)) @ x),
+    "sparse @ matrix": Case(ROWS, lambda xp, x: xp.sparse(len(x)) @ x),
     "sliding windows": Case(VECTOR, lambda xp, x: xp.windows(x, 12)),
     "convolve": Case(VECTOR, lambda xp, x: xp.convolve(x, x[:12], mode="valid")),
     "matmul": Case(SQUARE, lambda xp, x: x @ x),
@@ -90,6 +102,7 @@ CASES = {
     "eigh": Case(SQUARE, lambda xp, x: xp.linalg.eigh(gram(xp, x))[0]),
     "svd": Case(SQUARE, lambda xp, x: xp.linalg.svd(x, full_matrices=False)[1]),
     "loop: index, stack": Case(STEPS, lambda xp, x: xp.stack([x[i] * x[i - 1] for i in range(len(x))])),
+    "array of scalars": Case(STEPS, lambda xp, x: xp.scalars([x[i] * x[i - 1] for i in range(len(x))]) * x),
     "loop: assign": Case(STEPS, fill),
     "loop: unrolled": Case(STEPS, unrolled),
     "loop: hvp": Case(STEPS, lambda xp, x: sum(x[i] * x[i - 1] for i in range(len(x))), "hvp"),
@@ -127,6 +140,11 @@ def put(y: Array, i: int, new: Array) -> Array:
     return y
 
 
+def add_at(y: Array, places: Array, new: Array) -> Array:
+    np.add.at(y, places, new)
+    return y
+
+
 def ours() -> SimpleNamespace:
     al, nn, special = map(import_module, ["autograd_lite", "autograd_lite.nn", "scipy.special"])
 
@@ -140,6 +158,10 @@ def ours() -> SimpleNamespace:
     return functions(
         special, np, nn, al,
         jit=al.jit,
+        add_at=add_at,
+        bin_sums=np.bincount,
+        sparse=cache(lambda n: al.as_array(scattered(n))),
+        scalars=np.array,
         put=put,
         windows=np.lib.stride_tricks.sliding_window_view,
         gelu=nn.GELU(),
@@ -160,6 +182,11 @@ def pytorch() -> SimpleNamespace:
         F, torch,
         convert=torch.as_tensor,
         put=put,
+        add_at=lambda y, places, new: y.index_add(0, places, new),
+        bin_sums=lambda places, x, n: x.new_zeros(n).index_add(0, places, x),
+        vander=lambda x, n: torch.linalg.vander(x, N=n).flip(1),
+        sparse=cache(lambda n: torch.sparse_csr_tensor((A := scattered(n)).indptr, A.indices, A.data, A.shape)),
+        scalars=torch.stack,
         gammaln=torch.lgamma,
         var=partial(torch.var, correction=0),
         sort=lambda x: torch.sort(x)[0],
@@ -181,6 +208,7 @@ def hips() -> SimpleNamespace:
     ag, xp, special = map(import_module, ["autograd", "autograd.numpy", "autograd.scipy.special"])
     return functions(
         special, xp, ag,
+        scalars=xp.array,
         jvp=lambda f: lambda x: ag.make_jvp(f)(x)(x)[1],
         hvp=lambda f: lambda x: ag.hessian_vector_product(f)(x, x),
     )  # fmt: skip
@@ -189,9 +217,18 @@ def hips() -> SimpleNamespace:
 def xla() -> SimpleNamespace:
     jax, xp, special = map(import_module, ["jax", "jax.numpy", "jax.scipy.special"])
     jax.config.update("jax_enable_x64", True)
+
+    def sparse(n: int) -> Any:
+        with jax.ensure_compile_time_eval():  # it is first asked for inside a trace, and outlives that
+            return import_module("jax.experimental.sparse").BCSR.from_scipy_sparse(scattered(n))
+
     return functions(
         special, jax.nn, xp,
         jit=jax.jit, grad=jax.grad, jacobian=jax.jacobian, hessian=jax.hessian,
+        add_at=lambda y, places, new: y.at[places].add(new),
+        bin_sums=lambda places, x, n: xp.bincount(places, x, length=n),
+        sparse=cache(sparse),
+        scalars=xp.array,
         put=lambda y, i, new: y.at[i].set(new),
         windows=lambda x, size: xp.stack([x[i : len(x) - size + 1 + i] for i in range(size)], 1),
         gelu=partial(jax.nn.gelu, approximate=False),

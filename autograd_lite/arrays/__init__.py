@@ -5,3 +5,4 @@ from importlib import import_module
 # An import statement would not do: under `python -X lazy_imports=all` it waits until its name is used.
 for _part in ("..ops", ".methods", ".dispatch", ".writes", ".conversions", ".labelled", ".micrograd"):
     import_module(_part, __name__)
+import_module(".flat", __name__)

@@ -9,14 +9,18 @@ from ..core.hooks import HOOKS, tracking
 from ..core.op import Array, Operand
 from ..core.rules import cast
 from ..core.tensor import Tensor
-from . import tree
+from . import boxes, tree
 from .dispatch import Dispatch
 from .extending import extends
 
 _FILL = "store into np.zeros_like(tensor, shape=...) in place of np.zeros(...)"
-_FOR_FLOATS = f"use np.* functions (np.exp, not math.exp), and for `array[i] = tensor`, {_FILL}"
+_FOR_FLOATS = (
+    "use np.* functions (np.exp, not math.exp), call al.as_array on a list or an np.array of Tensors, "
+    f"and for `array[i] = tensor`, {_FILL}"
+)
 _FOR_ARRAYS = (
-    f"write np.stack([dx, dy]) in place of np.array([dx, dy]), {_FILL}, use np.where in place "
+    "write np.stack([u, v]) in place of np.array([u, v]) or `import autograd_lite.numpy as np`, "
+    f"al.as_array(A) @ tensor for a sparse A, {_FILL}, use np.where in place "
     "of a masked array, and write out the steps of a solver such as solve_ivp, which needs plain arrays"
 )
 # What PyTorch's users reach for, and how it is written here.
@@ -79,6 +83,15 @@ class Conversions(Tensor):
         return function(*args, **kwargs)  # no gradient is at stake, so NumPy may do as it likes
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if boxes.is_sparse_product(self):
+            return boxes.box(self)
+        if self.node is not None and tracking():
+            if boxes.fits_in_box(self, dtype):
+                if not (self._is_scalar() or self.is_leaf):  # a parameter must stay open to its optimiser
+                    boxes.freeze(self)
+                return boxes.box(self)
+        elif self._is_scalar() and isinstance(number := self._read(), Operand):
+            return number.__array__(dtype)  # a stand-in, which may go into a box itself
         return np.array(self._constant("Converting to an ndarray", _FOR_ARRAYS), dtype)
 
     def tolist(self) -> Any:

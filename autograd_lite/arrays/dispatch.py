@@ -27,7 +27,7 @@ class Dispatch(Operand):
             return self._unsupported(_OUT.format(ufunc.__name__), getattr(ufunc, method), inputs, options)
         is_plain_call = method == "__call__" and not options  # of one of SciPy's, which are known by name
         if ours := NUMPY.get(ufunc.__name__ if is_plain_call else (ufunc, method)):
-            return ours(*map(operand, inputs), **options)
+            return ours(*(inputs if method == "at" else map(operand, inputs)), **options)  # it takes an index
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         what = f"{name}({', '.join(f'{key}=' for key in options)})"
         return self._unsupported(what, getattr(ufunc, method), inputs, options)

@@ -9,23 +9,28 @@ from typing import Any
 
 import numpy as np
 
-# None for a leaf, or (type, keys, the structure of each child). It is hashable.
-type Structure = tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None
+# None for a leaf, or (type, keys, the structure of each child). It is hashable, unless an Opener has put
+# something else in place of a type. An Opener takes further containers apart: see records.py.
+type Opener = Callable[[Any], tuple[Any, dict[Any, Any]] | None]
+type Structure = tuple[Any, tuple[Any, ...] | None, tuple[Structure, ...]] | None
 
 _MAPPINGS = frozenset((dict, OrderedDict, frozendict, MappingProxyType))  # each can be made from a dict
 
 
-def flatten(tree: Any) -> tuple[list[Any], Structure]:
+def flatten(tree: Any, opener: Opener | None = None) -> tuple[list[Any], Structure]:
     leaves: list[Any] = []
-    return leaves, _take_apart(tree, leaves)
+    return leaves, _take_apart(tree, leaves, opener)
 
 
-def _take_apart(tree: Any, leaves: list[Any]) -> Structure:
+def _take_apart(tree: Any, leaves: list[Any], opener: Opener | None) -> Structure:
     kind = type(tree)
     if kind is tuple or kind is list or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
-        return kind, None, tuple([_take_apart(child, leaves) for child in tree])
+        return kind, None, tuple([_take_apart(child, leaves, opener) for child in tree])
     if kind in _MAPPINGS:
-        return kind, tuple(tree), tuple([_take_apart(child, leaves) for child in tree.values()])
+        return kind, tuple(tree), tuple([_take_apart(child, leaves, opener) for child in tree.values()])
+    if opener is not None and kind is not np.ndarray and kind is not float and (opened := opener(tree)):
+        maker, inside = opened
+        return maker, tuple(inside), tuple([_take_apart(child, leaves, opener) for child in inside.values()])
     leaves.append(tree)
     return None
 
@@ -34,7 +39,9 @@ def flatten_like(tree: Any, structure: Structure) -> list[Any] | None:
     """The parts of `tree` where `structure` has its leaves, or None if it is nested in another way."""
     if structure is None:
         return [tree]
-    _, keys, shapes = structure
+    kind, keys, shapes = structure
+    if hasattr(kind, "members_of"):
+        tree = kind.members_of(tree)
     if not isinstance(tree, (list, tuple) if keys is None else Mapping) or len(tree) != len(shapes):
         return None
     leaves: list[Any] = []

@@ -15,6 +15,7 @@ from ..ops.drafts import LARGE, Draft, is_small_part
 from ..ops.indexing import assign, index, split_key, with_item
 from ..ops.operands import as_operand
 from ..ops.shape import hollow, transpose
+from .boxes import check_not_frozen
 from .extending import extends
 from .methods import fit_in_place, gives_view
 from .refreshing import TensorLink, move_in
@@ -104,6 +105,8 @@ class Writes(Tensor):
         if self._link:
             self._read()  # so that hooks know of the view
             return self._link.root._change(lambda whole: self._link.write_back(whole, change))  # type: ignore[no-any-return]
+        if not self.shape:
+            check_not_frozen(self)
         new, hooks = change(self), HOOKS.get()
         if len(shape := new._array.shape) > 1 and type(new._array) is not Draft:
             new = _laid_like(new, self)

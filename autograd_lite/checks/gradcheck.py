@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import tree
+from ..arrays import records
 from ..core.op import Array, as_array
 from .differences import slope
 from .probe import Probe, is_model, is_numeric
@@ -106,7 +106,7 @@ def _positions(args: Any, argnums: int | Sequence[int] | None, has_model: bool, 
         return [number % len(args) for number in numbers]
 
     def holds_floats(x: Any) -> bool:
-        return any(is_numeric(leaf) and as_array(leaf).dtype.kind == "f" for leaf in tree.flatten(x)[0])
+        return any(is_numeric(leaf) and as_array(leaf).dtype.kind == "f" for leaf in records.flatten(x)[0])
 
     return [i for i, x in enumerate(args) if not has_model and (i == 0 or (not by_hand and holds_floats(x)))]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import tree
+from ..arrays import records, tree
 from ..core.graph import ancestors
 from ..core.hooks import HOOKS, under
 from ..core.op import Array, as_array
@@ -46,6 +46,10 @@ class Probe:
             keys = list(x) if isinstance(x, Mapping) else range(len(x))
             structure = (type(x), tuple(keys) if isinstance(x, Mapping) else None, (None,) * len(x))
             return tree.unflatten(structure, [self._adopt(x[key], f"{name}[{key!r}]") for key in keys])
+        if (opened := records.flatten(x))[1] is not None:
+            return tree.unflatten(
+                opened[1], [self._adopt(y, f"{name}, leaf {i}") for i, y in enumerate(opened[0])]
+            )
         if not is_numeric(x):
             return x
         if not (isinstance(x, Tensor) and x.requires_grad and x.is_leaf):
@@ -63,7 +67,7 @@ class Probe:
 
         @np.errstate(all="ignore")
         def call() -> Any:
-            return run(tree.map_leaves(hand_over, self.args))
+            return run(records.map_operands(hand_over, self.args))
 
         try:
             for tensor in self.state:
@@ -78,7 +82,7 @@ class Probe:
                     node.grad = gradient
 
     def _run(self, args: list[Any]) -> Array:
-        outputs = tree.flatten(self.function(*args))[0]
+        outputs = records.flatten(self.function(*args))[0]
         if not outputs or any(output is None for output in outputs):
             raise TypeError("The function returned nothing, so there is nothing to check. Add a `return`.")
         flat = np.concatenate([as_array(output).reshape(-1) for output in outputs])

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..arrays import tree
+from ..arrays import records, tree
 from ..arrays.labelled import Labelled
 from ..arrays.views import Step, steps_of
 from ..core.buffer import Buffer
@@ -83,6 +83,9 @@ class Recording:
             raise Unroll(*range(scans.count)) from None
         except Exception as error:  # NumPy may have reworded the JitError
             self._ask_for_values(numbers)
+            for var in self.recorder.boxed:  # NumPy can do less with objects than with floats
+                if (sources := self.recorder.sources_of(var)) <= numbers.keys():
+                    raise NeedsValues(*(numbers[source] for source in sources)) from None
             if ints := [i for var, i in numbers.items() if var.dtype.kind in "iu"]:  # they may be the cause
                 raise NeedsValues(*ints) from None
             if isinstance(error.__cause__, JitError):
@@ -118,7 +121,7 @@ class Recording:
 
         def run() -> None:
             result = watch.run(function, *args, **kwargs)
-            self.returned, self.structure = tree.flatten(result)
+            self.returned, self.structure = records.flatten(result, self._stays_whole)
             cells = self.recorder.cells
             self.lent = {id(x): cells[key] for key, x in self.recorder.lent.items() if key in cells}
             self.views = self._shared_views()
@@ -146,6 +149,13 @@ class Recording:
         if isinstance(watch.objection, JitError):
             raise watch.objection
         self.impurity = None if watch.objection is None else str(watch.objection)
+
+    def _stays_whole(self, x: Any) -> bool:
+        """Whether a returned Mapping or dataclass is an older one, or has a setting that we cannot make."""
+        settings = tree.flatten(records.split(x)[1])[0] if tree.is_record(x) else []
+        return id(x) in self.guards.reached or not all(
+            issubclass(type(y), (*ATOMS, type)) or id(y) in self.guards.reached for y in settings
+        )
 
     def _shared_views(self) -> dict[int, tuple[Any, list[Step], bool]]:
         """The root and route of each returned view whose root the caller can also get at."""
@@ -210,7 +220,7 @@ class Recording:
             return leaf, None
         raise JitError(
             f"{users_line()}: the function returns a new {type(leaf).__name__}, which compiled code cannot "
-            "make. Return numbers, arrays and Tensors, in tuples, lists or dicts."
+            "make. Return numbers, arrays and Tensors, in tuples, lists, dicts or dataclasses."
         )
 
     def _check_nothing_changed(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.op import CONVERT, NUMPY, Array, Operand
+from .sparse import as_sparse
 
 _READY = (Operand, float, int, np.floating)
 
@@ -31,6 +32,8 @@ def as_operand(x: Any) -> Array:
     if type(x) is not np.ndarray:
         if hasattr(type(x), "dims") and isinstance(x.data, Operand):  # xarray wraps a Tensor as it is
             return x.data
+        if hasattr(type(x), "tocsr"):
+            return as_sparse(x)
         if hasattr(type(x), "filled") or hasattr(type(x), "getA"):
             raise TypeError(
                 f"A {type(x).__name__} has arithmetic of its own, which would be lost here. "

@@ -11,7 +11,7 @@ from ..core.op import Array, as_array
 from .elementwise import astype
 from .indexing import index, split_key, with_item
 from .operands import implements
-from .shape import along, as_shape, concatenate, view
+from .shape import along, as_shape, concatenate, hollow, view
 
 
 def _flat_unless(a: Any, axis: int | None) -> tuple[Array, int]:
@@ -29,6 +29,8 @@ def _take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise")
     if mode != "raise":
         indices = astype(indices, int)
         indices = indices % a.shape[axis] if mode == "wrap" else np.clip(indices, 0, a.shape[axis] - 1)
+    if type(a) is np.ndarray:  # whose own indexing would not hand over to `indices`
+        return index(a, *split_key((slice(None),) * axis + (indices,))).copy()
     return along(a, axis, indices).copy()
 
 
@@ -133,6 +135,9 @@ def _triangle(function: Any, m: Array, k: int = 0) -> Array:
     return np.where(function(np.ones(m.shape[-2:], bool), k), m, m.dtype.type(0))
 
 
+implements(np.tril_indices_from)(lambda arr, k=0: np.tril_indices_from(hollow(arr.shape), k))
+implements(np.triu_indices_from)(lambda arr, k=0: np.triu_indices_from(hollow(arr.shape), k))
+implements(np.diag_indices_from)(lambda arr: np.diag_indices_from(hollow(arr.shape)))
 implements(np.tril)(partial(_triangle, np.tril))
 implements(np.triu)(partial(_triangle, np.triu))
 

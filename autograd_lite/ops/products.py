@@ -51,6 +51,8 @@ def _vecdot(a: Any, b: Any, axis: int = -1, keepdims: bool = False) -> Array:
     return np.expand_dims(result, axis) if keepdims else result
 
 
+implements(np.matvec)(lambda a, b: matmul(as_array(a), as_array(b)[..., None])[..., 0])
+implements(np.vecmat)(lambda a, b: matmul(np.conj(as_array(a))[..., None, :], as_array(b))[..., 0, :])
 implements(np.vdot)(lambda a, b: matmul(as_array(a).ravel(), as_array(b).ravel()))
 implements(np.outer)(lambda a, b: as_array(a).reshape(-1, 1) * as_array(b).ravel())
 implements(np.linalg.matmul)(lambda a, b: matmul(as_array(a), as_array(b)))

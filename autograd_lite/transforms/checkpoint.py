@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import tree
+from ..arrays import records, tree
 from ..core.buffer import read
 from ..core.graph import Node, ancestors, clock, pick
 from ..core.op import Array, Op, Operand, define
@@ -34,7 +34,7 @@ def checkpoint[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function, updated=())
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         start = next(clock)
-        leaves, structure = tree.flatten(function(*args, **kwargs))
+        leaves, structure = records.flatten(function(*args, **kwargs), records.holds_no_operand)
         made = {x: x.node for x in leaves if isinstance(x, Tensor) and _is_step(x.node, start)}
         fresh = dict(zip(made, _one_step(list(made), start))) if made else {}
         return tree.unflatten(structure, [fresh.get(x, x) if isinstance(x, Tensor) else x for x in leaves])  # type: ignore[no-any-return]

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import records
 from ..arrays import tree as trees
 from ..core.op import Array, as_array
 from ..ops.elementwise import astype
 
 
 def flatten(tree: Any) -> tuple[Array, Callable[[Any], Any]]:
-    """Unroll nested lists, tuples and dicts of arrays into `(vector, unflatten)`.
+    """Unroll nested lists, tuples, mappings and dataclasses of arrays into `(vector, unflatten)`.
 
     `unflatten(vector)` restores the nesting, the shapes and the float dtypes. Integers come back as float64,
     so that no step is rounded away, and None stays None. Gradients flow through both directions.
     """
-    leaves, structure = trees.flatten(tree)
+    leaves, structure = records.flatten(tree)
     arrays = [None if leaf is None else as_array(leaf) for leaf in leaves]
     forms = [None if x is None else (x.shape, x.dtype if x.dtype.kind == "f" else float) for x in arrays]
     parts = [astype(x, form[1]).reshape(-1) for x, form in zip(arrays, forms) if form]

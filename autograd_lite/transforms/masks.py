@@ -194,6 +194,7 @@ _REACH: frozendict[Op, Callable[..., list[Array]]] = frozendict(
         OPS["convolve"]: _through_convolve,
         OPS["cumprod"]: _through_cumprod,
         solve: _through_solve,
+        OPS["sparse_matvec"]: lambda mask, x, entries: [np.any(mask, -1, keepdims=True), None],
     }
 )
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import tree
+from ..arrays import records, tree
 from ..arrays.labelled import with_labels_of
 from ..core.graph import Node, ancestors, backpropagate, clock
 from ..core.hooks import HOOKS, tracking
@@ -27,7 +27,7 @@ class Pass:
     def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any, argnums: Argnums, has_aux: bool):
         single = type(argnums) is int
         positions = _positions(argnums, len(args))
-        leaves, self.structure = tree.flatten(
+        leaves, self.structure = records.flatten(
             args[positions[0]] if single else tuple([args[i] for i in positions])
         )
         start = next(clock)
@@ -37,7 +37,7 @@ class Pass:
         self.nodes = used = ancestors(*filter(None, self.roots), since=start)
         self.wanted = {node for node, _, _ in self.inputs}
         if has_aux:
-            ends += _tracked(aux)
+            ends += _tracked([x for _, x in tree.walk([("", aux)]) if isinstance(x, Tensor)])
             used = ancestors(*[node for node in ends if node and node.order > start], since=start)
 
         # What the function took from a graph outside, whose own gradient must not be lost.
@@ -53,7 +53,7 @@ class Pass:
         # Somebody may differentiate the result in turn.
         self.is_nested = self.gives_tensors or (bool(outer) and _is_alive(outer))
         self.builds_graph = self.is_nested and tracking()
-        self.aux = tree.map_leaves(self._export_tensor, aux) if has_aux else None
+        self.aux = records.map_operands(self._export_tensor, aux) if has_aux else None
 
     def _run(
         self, function: Any, args: Any, kwargs: Any, leaves: Any, positions: Any, single: bool, has_aux: bool
@@ -65,7 +65,8 @@ class Pass:
             args[position] = argument
         result = function(*args, **kwargs)
         self.output, aux = _with_aux(result) if has_aux else (result, None)
-        outputs, self.output_structure = tree.flatten(self.output)
+        aux = records.map_operands(lambda x: x, aux) if has_aux else None  # this stacks object arrays
+        outputs, self.output_structure = records.flatten(self.output)
         self.outputs = list(map(_as_output, outputs))
         return aux
 
@@ -184,6 +185,12 @@ def _variable(leaf: Any) -> Tensor:
         return identity(leaf)  # type: ignore[no-any-return]
     if type(leaf) is np.ndarray and leaf.dtype.char in "fd" and HOOKS.get().write is call:
         data = leaf.astype(leaf.dtype.char)
+    elif not records.is_numbers(leaf) and not isinstance(leaf, Sequence) or isinstance(leaf, str):
+        raise TypeError(
+            f"The argument to differentiate holds a {type(leaf).__name__}, where only numbers and arrays can "
+            "have a gradient. Pass it as another argument, or as a field of a dataclass. For a Module, call "
+            "loss.backward()."
+        )
     else:
         data = Tensor(leaf, requires_grad=True)._array
         if not isinstance(leaf, (Tensor, np.ndarray)) and not data.ndim:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import tree
+from ..arrays.boxes import unboxed
 from ..core.hooks import tracking
 from ..core.op import Array, Op, Operand, Rule, as_array
 from ..core.tensor import Tensor, unwrap
@@ -42,7 +43,7 @@ def _call(op: Op, /, *args: Any, **settings: Any) -> Array:
         if rule or (has_place and (isinstance(x, list) or hasattr(x, "__array__"))):
             x = as_operand(x)
         leaves = tree.flatten(x)[0]
-        if rule is None and any(map(_is_tracked, leaves)):
+        if rule is None and any(_is_tracked(unboxed(leaf)) for leaf in leaves):
             raise TypeError(
                 f"Argument {key!r} of {op.name} needs a gradient, but has no rule. Pass it by position and "
                 "give al.primitive a rule for it, or pass `.detach()` to hold it constant."

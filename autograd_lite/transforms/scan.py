@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import tree
+from ..arrays import records, tree
+from ..arrays.boxes import unboxed
 from ..core.op import Array, Operand, as_array
 
 type Turn = Callable[[list[Array], list[Array]], tuple[list[Array], list[Array]]]
@@ -25,9 +26,9 @@ def scan(
 ) -> tuple[Any, Any]:
     """Run `carry, y = f(carry, x)` for each row `x` of `xs`. Return the last carry, and the `y`s stacked.
 
-    Each of them may be nested in tuples, lists and dicts, or be None. The carry must keep its form. With no
-    `xs`, give the `length`. With `reverse`, the rows are taken from the end, and each `y` is put where its
-    row was. Under `jit`, `f` is recorded once and runs in a native loop, forward and backward.
+    Each of them may be nested in tuples, lists, mappings and dataclasses, or be None. The carry must keep
+    its form. With no `xs`, give the `length`. With `reverse`, the rows are taken from the end, and each `y`
+    is put where its row was. Under `jit`, `f` is recorded once and runs in a native loop, both ways.
     """
     carry_form, x_form = Form(init), Form(_as_tree(xs))
     stacks = list(map(as_array, x_form.leaves))
@@ -67,7 +68,7 @@ class Form:
     """How something is nested, and where it holds None."""
 
     def __init__(self, nested: Any) -> None:
-        leaves, structure = tree.flatten(nested)
+        leaves, structure = records.flatten(nested)
         self.leaves = [leaf for leaf in leaves if leaf is not None]
         self.nesting = structure, [leaf is None for leaf in leaves]
 
@@ -80,10 +81,10 @@ class Form:
         if (
             leaves is None
             or [x is None for x in leaves] != self.nesting[1]
-            or len(tree.flatten(leaves)[0]) > len(leaves)
+            or len(records.flatten(leaves)[0]) > len(leaves)
         ):
             raise TypeError("The carry that scan's function returns must be nested just as `init` is.")
-        return [leaf for leaf in leaves if leaf is not None]
+        return [unboxed(leaf) for leaf in leaves if leaf is not None]
 
 
 def _as_tree(xs: Any) -> Any:

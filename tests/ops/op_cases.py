@@ -2,7 +2,7 @@
 
 import numpy as np
 from hypothesis import strategies as st
-from scipy import special
+from scipy import sparse, special
 
 import autograd_lite as al
 from autograd_lite.extend import OPS
@@ -35,6 +35,10 @@ def assign(x, new, key):
 
 def scatter(x, key):
     return OPS["scatter"](x[key], x.shape, *split_key(key))
+
+
+def band(x):
+    return np.eye(x.shape[-1], 3, dtype=x.dtype) - 2 * np.eye(x.shape[-1], 3, 1, x.dtype)
 
 
 def add_at(x, key):
@@ -92,6 +96,9 @@ CASES = {
     "concatenate/stack": case(lambda a, b, axis: np.stack([a, b], axis), ALIKE, axis),
     "fill": case(lambda x, number: np.full_like(x, number) + np.ones_like(x), ARRAY_AND_NUMBER),
     "index": case(lambda x, key: x[key], ARRAY, key),
+    "sparse_matvec": case(
+        lambda x: x @ al.as_array(sparse.csr_array(band(x))), ARRAY, reference=lambda x: x @ band(x)
+    ),
     "scatter": case(scatter, ARRAY, key, reference=add_at),
     "assign": case(assign, ARRAY_AND_NUMBER, key),
     "sgn": case(OPS["sgn"], reference=np.sign),

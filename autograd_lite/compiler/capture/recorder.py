@@ -55,6 +55,7 @@ class Recorder:
         self.lent: dict[tuple[int, str], Traced] = {}  # each `.data` and `.grad` that was handed out
         self.is_open = True
         self.needed: Var | None = None  # a changing value that Python asked for, and was refused
+        self.boxed: list[Var] = []  # the numbers that went into arrays of objects
         self.failed = False  # an operation raised an error for these numbers
         self.has_writes = False  # an array was changed in place
         self.has_labels = False  # a stand-in met a pandas or xarray object, which would decide on the result

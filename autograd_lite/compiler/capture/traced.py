@@ -2,12 +2,13 @@
 
 import functools
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ...arrays import tree
+from ...arrays import boxes, tree
 from ...arrays.methods import fit_in_place
 from ...arrays.views import Link
 from ...checks.places import users_place
@@ -81,6 +82,7 @@ class Traced(Operand):
         """Call our version of a function, and let NumPy's decide on errors, layout, and what is a copy."""
         recorder = self.recorder
         leaves, structure = tree.flatten((args, kwargs))
+        args, kwargs = tree.unflatten(structure, leaves := list(map(boxes.unboxed, leaves)))
         if recorder.is_inside_call or any(isinstance(x, Operand) and type(x) is not Traced for x in leaves):
             return ours(*args, **kwargs)
 
@@ -152,7 +154,7 @@ class Traced(Operand):
     def __setitem__(self, key: Any, new: Any) -> None:
         if self._is_scalar():
             raise TypeError(f"{self._var.kind.__name__!r} object does not support item assignment")
-        key = tree.map_leaves(_unwrapped, key)
+        key, new = tree.map_leaves(_unwrapped, key), boxes.unboxed(new)
         if any(isinstance(x, Tensor) for x in tree.flatten(new)[0]):
             # This raises where it would drop a gradient.
             _eagerly(operator.setitem, self.now()[0].copy(), *tree.map_leaves(_plain, (key, new)))
@@ -169,6 +171,8 @@ class Traced(Operand):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # so that `isinstance(x, np.ndarray)` takes the branch that it takes eagerly
+        if sys._getframe(1).f_code.co_name == boxes.SPARSE_PRODUCT:  # it would hand an ndarray straight to C
+            return Traced
         return self._var.kind
 
     def item(self) -> Any:
@@ -248,6 +252,12 @@ class Traced(Operand):
         return operator.index(self._decided())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if boxes.is_sparse_product(self):
+            return boxes.box(self)
+        if self._var.constant is None and boxes.fits_in_box(self, dtype):
+            self.recorder.boxed.append(self._var)
+            self.on_write = self.on_write or boxes.refuse_write
+            return boxes.box(self)
         advice = (
             "Use al.as_array in place of np.asarray, and np.stack in place of np.array([...]). "
             "To index a captured ndarray, pass it as an argument or wrap it in a Tensor."

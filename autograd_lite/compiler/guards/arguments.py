@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import tree
 from ...core.op import Operand
 from ...core.tensor import Tensor
+from ...ops.sparse import Sparse
 from .comparing import ATOMS
 
 type Spell = Callable[[Any], str]  # gives an object a name in generated code
@@ -55,6 +56,8 @@ def kinds_of(
             kinds.append(Kind("tensor", (kind, leaf.shape, leaf.dtype, *state, first)))
         elif isinstance(leaf, ATOMS):
             kinds.append(Kind("setting", (kind, repr(leaf))))  # unlike ==, repr tells 0.0 from -0.0
+        elif kind is Sparse:
+            kinds.append(Kind("object", (id(leaf),)))
         elif isinstance(leaf, Operand) and not hasattr(kind, "__array__"):
             return f"an argument is a {kind.__name__}, which has to see each operation"
         elif hasattr(kind, "__array__") and not isinstance(leaf, type):

@@ -25,6 +25,7 @@ import numpy as np
 
 from ...core.op import Op, Operand
 from ...core.tensor import Tensor
+from ...ops.sparse import Sparse
 from ..capture.traced import JitError, Traced
 from .arguments import own_attributes
 from .comparing import ATOMS, all_same, same, snapshot_of, state_of, unchanged
@@ -35,7 +36,7 @@ _LOOKS_UP_ANYTHING = {"getattr", "vars", "__dict__", "attrgetter", "globals", "_
 _NAMES_IN_TEXT = {"hasattr", "format", "format_map", "vformat"}
 _READS_IN_C = ("__getitem__", "__iter__", "__len__", "__contains__", "__bool__", "__float__", "__index__")
 # Libraries are taken to stay as they are, but these lead on to generators, the environment and our layers.
-_LEAD_ON = ("numpy", "numpy.random", "random", "os", "autograd_lite", _LAYERS)
+_LEAD_ON = ("numpy", "numpy.random", "random", "os", "autograd_lite", "autograd_lite.numpy", _LAYERS)
 _NAMESPACES = ("SimpleNamespace", "Namespace")  # library classes that only hold what the user put in
 _CONTAINERS = (Mapping, tuple, frozenset, MutableSequence, Set, ValuesView)
 _MOST_FUNCTIONS = 2000
@@ -86,7 +87,7 @@ class Guards:
             self._queue.append((type(x) if isinstance(x, Tensor) else x, type(x).__name__))
         while self._queue:
             x, path = self._queue.popleft()
-            if not issubclass(type(x), (*ATOMS, types.LazyImportType)) and id(x) not in self.reached:
+            if not issubclass(type(x), (*ATOMS, types.LazyImportType, Sparse)) and id(x) not in self.reached:
                 self.reached[id(x)] = x
                 self._explore(x, path)
         self._waiting.clear()

@@ -14,6 +14,7 @@ from ..capture.tape import Instruction, Loop, Var, expect, item, repeat
 from ..native import arithmetic, machine
 from ..native.types import BOOL, FLOAT, INT, DType, Index, Shape
 from .ir import Builder, Expr, uniform
+from .sparse import lower_sparse
 
 
 class NotNative(Exception):
@@ -393,6 +394,7 @@ LOWERINGS: dict[Op, Callable[..., Expr]] = {
     OPS["argmax"]: functools.partial(_position_of, "maximum"),
     OPS["argmin"]: functools.partial(_position_of, "minimum"),
     OPS["matmul"]: _matmul,
+    OPS["sparse_matvec"]: lower_sparse,
     OPS["convolve"]: _convolve,
     OPS["index"]: _index,
     OPS["scatter"]: _scatter,
