@@ -178,6 +178,11 @@ def ours() -> SimpleNamespace:
 def pytorch() -> SimpleNamespace:
     torch = import_module("torch")
     F, transforms = torch.nn.functional, torch.autograd.functional
+
+    def sparse(n: int) -> Any:
+        matrix = scattered(n)
+        return torch.sparse_csr_tensor(matrix.indptr, matrix.indices, matrix.data, matrix.shape)
+
     return functions(
         F, torch,
         convert=torch.as_tensor,
@@ -185,7 +190,7 @@ def pytorch() -> SimpleNamespace:
         add_at=lambda y, places, new: y.index_add(0, places, new),
         bin_sums=lambda places, x, n: x.new_zeros(n).index_add(0, places, x),
         vander=lambda x, n: torch.linalg.vander(x, N=n).flip(1),
-        sparse=cache(lambda n: torch.sparse_csr_tensor((A := scattered(n)).indptr, A.indices, A.data, A.shape)),
+        sparse=cache(sparse),
         scalars=torch.stack,
         gammaln=torch.lgamma,
         var=partial(torch.var, correction=0),

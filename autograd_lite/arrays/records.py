@@ -42,7 +42,7 @@ def _open(x: Any, whole: Callable[[Any], bool] | None = None) -> tuple[Any, dict
 
 
 def _is_container(x: Any) -> bool:
-    if isinstance(x, Operand) or hasattr(x, "__array_interface__"):
+    if isinstance(x, Operand) or hasattr(type(x), "tocsr"):  # one of SciPy's sparse formats is a dict
         return False
     # A Module or a Generator has a state, which a copy would not share.
     return (isinstance(x, Mapping) or tree.is_record(x)) and not any(

@@ -21,7 +21,8 @@ def predators(p, join):
 def test_an_array_of_whole_tensors_says_to_stack_them_and_that_works():
     p = np.array([1.0, 0.5, 0.3])
     with pytest.raises(TypeError, match=r"np.stack\(\[u, v\]\)"):
-        al.jacobian(lambda p: predators(p, np.array))(p)
+        al.jacobian(lambda p: np.array([p, p]))(p)
+    assert al.gradcheck(lambda p: predators(p, np.array), p)
     assert al.gradcheck(lambda p: predators(p, np.stack), p)
 
 

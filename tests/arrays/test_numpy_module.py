@@ -1,13 +1,13 @@
 """`autograd_lite.numpy`: NumPy's results, with gradients where NumPy would not have handed the call over."""
 
+import autograd_lite.numpy.random as npr
 import numpy
 import pytest
+from autograd_lite.numpy.linalg import det
 from numpy.testing import assert_allclose
 
 import autograd_lite as al
 import autograd_lite.numpy as np
-import autograd_lite.numpy.random as npr
-from autograd_lite.numpy.linalg import det
 from tests.arrays.three_ways import compiled
 from tests.ops.comparing import check, normal
 

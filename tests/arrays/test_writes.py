@@ -118,8 +118,9 @@ def test_filling():
     "write",
     [
         "np.broadcast_to(t, (2, 2))[0] = 1",
-        "np.add.at(t, 0, 1)",
-        "np.copyto(t, 1)",
+        "np.maximum.at(t, 0, 1)",
+        "np.add.at(np.broadcast_to(t, (2, 2)), [0], 1)",
+        "np.copyto(np.broadcast_to(t, (2, 2)), 1)",
     ],
 )
 def test_a_write_that_would_be_lost_raises(make, write):

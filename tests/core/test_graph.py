@@ -121,7 +121,15 @@ def test_an_interrupted_pass_changes_nothing(error):
 
 
 @pytest.mark.parametrize(
-    "leave", [float, math.exp, np.asarray, lambda x: np.array([x, x]), lambda x: np.sum([x, x]), np.fft.fft]
+    "leave",
+    [
+        float,
+        math.exp,
+        lambda x: np.asarray(x[None]),
+        lambda x: np.array([x, x], float),
+        lambda x: np.mean([x, x]),
+        np.fft.fft,
+    ],
 )
 def test_a_gradient_is_never_dropped_silently(leave):
     with pytest.raises(TypeError, match="gradient|not supported"):

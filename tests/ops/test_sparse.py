@@ -54,7 +54,7 @@ def test_plain_scipy_objects_captured_or_passed(kind):
     captured, passed = al.jit(lambda x: al.grad(loss)(x, A)), al.jit(al.grad(loss))
     for found in (al.grad(loss)(x, A), captured(x), passed(x, A), passed(x, al.as_array(A))):
         assert_allclose(found, expected)
-    assert is_native(captured) and is_native(passed)
+    assert is_native(captured) == (A.format not in ("lil", "dok")) and is_native(passed)
     assert_allclose(al.hessian(loss)(x, A), al.hessian(loss)(x, dense()))
     assert_allclose(al.jit(loss)(x, A), loss(x, dense()))
 

@@ -74,7 +74,9 @@ def test_parameters_that_are_passed_but_read_elsewhere():
     assert_allclose(al.grad(lambda a: (a * w).sum())(w.copy()).numpy(), w.numpy())
 
 
-@pytest.mark.parametrize("refused", [math.exp, np.asarray, np.unique, lambda x: x.tolist()])
+@pytest.mark.parametrize(
+    "refused", [math.exp, lambda x: np.asarray(x, float), np.unique, lambda x: x.tolist()]
+)
 @pytest.mark.parametrize("transform", [al.grad, al.jacobian, lambda f: lambda x: al.gradcheck(f, x)])
 def test_a_refusal_cannot_be_swallowed(refused, transform):
     def f(x):

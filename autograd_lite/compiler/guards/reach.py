@@ -196,6 +196,8 @@ class Guards:
             self.opaque = path if isinstance(x, io.IOBase) and not x.closed and x.readable() else self.opaque
         elif isinstance(x, types.BuiltinFunctionType) and isinstance(x.__self__, types.ModuleType):
             self._mention({x.__name__}, False)  # whatever name it was imported under
+        elif isinstance(x, dict) and hasattr(type(x), "tocsr"):  # SciPy's DOK, which only passes for a dict
+            self.opaque = path
         elif isinstance(x, Iterator):
             self.iterator = path
         elif hasattr(type(x), "__array__"):

@@ -90,9 +90,8 @@ class Lowering(Builder):
         else:
             exprs = tuple([self.expr(x) for x in arguments if type(x) is Var])
             call = self.unique("host", HostCall(op, arguments, outs), exprs, (), BOOL)
-            may_fail = (
-                not (op.rules or op.joint_rule) or outs[0].dtype.kind != "f"
-            )  # it may exist only to raise
+            # It may exist only to raise.
+            may_fail = not (op.rules or op.joint_rule) or outs[0].dtype.kind != "f"
         self.checks += [call] * may_fail
         return [self.make("result", i, (call,), out.shape, out.dtype) for i, out in enumerate(outs)]
 
@@ -143,10 +142,8 @@ def _on_python_ints(op: Op, build: Lowering, out: Var, *arguments: Any) -> Expr:
         wrong = build.map("equal", BOOL, inputs[1], build.filled(0, inputs[1]))
         size = build.cast(inputs[0], FLOAT)
     else:
-        wrong, size = (
-            build.constant(False),
-            build.map(op.name, FLOAT, *[build.cast(x, FLOAT) for x in inputs]),
-        )
+        wrong = build.constant(False)
+        size = build.map(op.name, FLOAT, *[build.cast(x, FLOAT) for x in inputs])
     is_huge = build.map("greater", BOOL, build.map("absolute", FLOAT, size), build.filled(2.0**62, size))
     build.fail_if(build.map("logical_or", BOOL, wrong, is_huge))
     return _ufunc(getattr(np, op.name), build, out, *arguments)
