@@ -8,3 +8,4 @@ for _part in (
     ".namespace",
 ):
     import_module(_part, __name__)
+import_module(".flat", __name__)
