@@ -52,6 +52,13 @@ def gram(xp: Any, x: Array) -> Array:
     return x @ x.T / len(x) + xp.diag(1 + x[0] ** 2)
 
 
+def oscillator(xp: Any, x: Array) -> Array:
+    def rate(y: Array, t: Array, x: Array) -> Array:
+        return -x * xp.sin(y) + xp.cos(t)
+
+    return xp.odeint(rate, x, np.linspace(0, 2, 5), x)
+
+
 def ids(count: int, limit: int) -> Array:
     return np.arange(count) ** 2 % limit
 
@@ -89,6 +96,15 @@ CASES = {
     "cholesky": Case(SQUARE, lambda xp, x: xp.linalg.cholesky(gram(xp, x))[-1]),
     "eigh": Case(SQUARE, lambda xp, x: xp.linalg.eigh(gram(xp, x))[0]),
     "svd": Case(SQUARE, lambda xp, x: xp.linalg.svd(x, full_matrices=False)[1]),
+    "solve_triangular": Case(SQUARE, lambda xp, x: xp.sla.solve_triangular(gram(xp, x), x, lower=True)),
+    "cho_solve": Case(SQUARE, lambda xp, x: xp.sla.cho_solve(xp.sla.cho_factor(gram(xp, x)), x[0])),
+    "solve_banded": Case(VECTOR, lambda xp, x: xp.tridiagonal(x, x + 3, x)),
+    "solve_sylvester": Case(SQUARE, lambda xp, x: xp.sylvester(gram(xp, x), gram(xp, x.T), x)),
+    "expm": Case(SQUARE, lambda xp, x: xp.sla.expm(x / len(x))),
+    "sqrtm": Case(SQUARE, lambda xp, x: xp.sqrtm(gram(xp, x))),
+    "convolve2d": Case(ROWS, lambda xp, x: xp.signal.convolve2d(x, x[:3, :3], mode="same")),
+    "cdist": Case(ROWS, lambda xp, x: xp.cdist(x, x[:16] + 1)),
+    "odeint": Case(STEPS, oscillator),
     "loop: index, stack": Case(STEPS, lambda xp, x: xp.stack([x[i] * x[i - 1] for i in range(len(x))])),
     "loop: assign": Case(STEPS, fill),
     "loop: unrolled": Case(STEPS, unrolled),
@@ -137,9 +153,14 @@ def ours() -> SimpleNamespace:
 
     dense, filters, norm = nn.Linear(32, 4), nn.Conv2d(4, 8, 3, bias=False), nn.LayerNorm(32)
     lookup = nn.Embedding(1, 32)
+    parts = ["linalg", "signal", "spatial.distance", "integrate"]
+    sla, signal, distance, integrate = (import_module(f"autograd_lite.scipy.{part}") for part in parts)
     return functions(
         special, np, nn, al,
         jit=al.jit,
+        sla=sla, signal=signal, sylvester=sla.solve_sylvester, sqrtm=sla.sqrtm, cdist=distance.cdist,
+        tridiagonal=lambda side, middle, b: sla.solve_banded((1, 1), np.stack([side, middle, side]), b),
+        odeint=lambda f, y0, t, *args: integrate.odeint(f, y0, t, args, rtol=1e-10, atol=1e-10),
         put=put,
         windows=np.lib.stride_tricks.sliding_window_view,
         gelu=nn.GELU(),
@@ -161,6 +182,16 @@ def pytorch() -> SimpleNamespace:
         convert=torch.as_tensor,
         put=put,
         gammaln=torch.lgamma,
+        sla=SimpleNamespace(
+            solve_triangular=lambda a, b, lower: torch.linalg.solve_triangular(a, b, upper=not lower),
+            cho_factor=torch.linalg.cholesky,
+            cho_solve=lambda c, b: torch.cholesky_solve(b[:, None], c)[:, 0],
+            expm=torch.linalg.matrix_exp,
+        ),
+        signal=SimpleNamespace(
+            convolve2d=lambda x, v, mode: F.conv2d(x[None], v.flip(0, 1)[None, None], padding=mode)[0]
+        ),
+        cdist=torch.cdist,
         var=partial(torch.var, correction=0),
         sort=lambda x: torch.sort(x)[0],
         repeat=torch.repeat_interleave,
@@ -179,8 +210,14 @@ def pytorch() -> SimpleNamespace:
 
 def hips() -> SimpleNamespace:
     ag, xp, special = map(import_module, ["autograd", "autograd.numpy", "autograd.scipy.special"])
+    sla, integrate = map(import_module, ["autograd.scipy.linalg", "autograd.scipy.integrate"])
     return functions(
         special, xp, ag,
+        sla=SimpleNamespace(solve_triangular=sla.solve_triangular),
+        sylvester=sla.solve_sylvester, sqrtm=sla.sqrtm,
+        odeint=lambda f, y0, t, *args: integrate.odeint(
+            f, y0, t, ag.builtins.tuple(args), rtol=1e-10, atol=1e-10
+        ),
         jvp=lambda f: lambda x: ag.make_jvp(f)(x)(x)[1],
         hvp=lambda f: lambda x: ag.hessian_vector_product(f)(x, x),
     )  # fmt: skip
@@ -189,9 +226,18 @@ def hips() -> SimpleNamespace:
 def xla() -> SimpleNamespace:
     jax, xp, special = map(import_module, ["jax", "jax.numpy", "jax.scipy.special"])
     jax.config.update("jax_enable_x64", True)
+    sla, signal, ode = map(import_module, ["jax.scipy.linalg", "jax.scipy.signal", "jax.experimental.ode"])
+
+    def tridiagonal(side: Array, middle: Array, b: Array) -> Array:
+        below, above = xp.pad(side[:-1], (1, 0)), xp.pad(side[1:], (0, 1))
+        return jax.lax.linalg.tridiagonal_solve(below, middle, above, b[:, None])[:, 0]
+
     return functions(
         special, jax.nn, xp,
         jit=jax.jit, grad=jax.grad, jacobian=jax.jacobian, hessian=jax.hessian,
+        sla=sla, signal=signal, tridiagonal=tridiagonal,
+        cdist=lambda a, b: xp.linalg.norm(a[:, None] - b, axis=-1),
+        odeint=partial(ode.odeint, rtol=1e-10, atol=1e-10),
         put=lambda y, i, new: y.at[i].set(new),
         windows=lambda x, size: xp.stack([x[i : len(x) - size + 1 + i] for i in range(size)], 1),
         gelu=partial(jax.nn.gelu, approximate=False),
