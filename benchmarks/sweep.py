@@ -281,6 +281,7 @@ def xla() -> SimpleNamespace:
     def sparse(n: int) -> Any:
         with jax.ensure_compile_time_eval():  # it is first asked for inside a trace, and outlives that
             return import_module("jax.experimental.sparse").BCSR.from_scipy_sparse(scattered(n))
+
     sla, signal, ode = map(import_module, ["jax.scipy.linalg", "jax.scipy.signal", "jax.experimental.ode"])
 
     def tridiagonal(side: Array, middle: Array, b: Array) -> Array:

@@ -8,6 +8,7 @@ from scipy import linalg
 
 from ..core.op import Array, Op
 from ..ops.matrices import fold, lower, mirror
+from ..transforms.batching import batches, broadcasting
 
 
 def _like(result: Array, *inputs: Array) -> Array:
@@ -136,3 +137,6 @@ def _square_root(a: Array) -> Array:
 
 # From X X = A it follows that X dX + dX X = dA.
 square_root = Op("sqrtm", _square_root, (lambda g, out, a: sylvester(out.mT, out.mT, g),), is_built_in=True)
+
+batches(structured_solve, triangular_solve, banded_solve, sylvester, lower_cholesky)(broadcasting)
+batches(exponential, expm_change, square_root)(broadcasting)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..arrays import boxes
 from ..arrays.methods import fit_in_place
 from ..arrays.views import Link
 from ..core.buffer import read
@@ -30,9 +31,8 @@ def new_batch(size: int) -> Batch:
     return Batch(size, 1000 + next(clock))
 
 
-BATCHES: ContextVar[tuple[Batch, ...]] = ContextVar(
-    "batches", default=()
-)  # of the running vmaps, outermost first
+# Those of the running vmaps, outermost first.
+BATCHES: ContextVar[tuple[Batch, ...]] = ContextVar("batches", default=())
 
 
 class Batched(Operand):
@@ -52,6 +52,8 @@ class Batched(Operand):
         return self._value
 
     def apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
+        if type(last := inputs[-1]) is Batched and last.level > self.level:  # `x * y` asks x, unlike an Op
+            return last.apply(op, inputs)
         out = run_batched(op, self.batch, inputs)
         if type(out) is tuple:
             return tuple([Batched(x, self.batch) for x in out])
@@ -72,6 +74,8 @@ class Batched(Operand):
         return whole[0, ...] if len(whole) else np.empty(self.shape, bool)
 
     def _change(self, change: Callable[[Batched], Array]) -> None:
+        if not self.shape:  # it may lie in an array of objects, where NumPy would have made a copy
+            raise TypeError("Inside vmap a single number cannot be changed in place. Write `x = new`.")
         if link := self._link:
             return link.root._change(lambda whole: link.write_back(whole, change))  # type: ignore[no-any-return]
         if (new := change(self)).batch is not self.batch:
@@ -94,7 +98,12 @@ class Batched(Operand):
             "and al.Tensor(table)[i] to look it up."
         )
 
-    __bool__ = __float__ = __int__ = __index__ = __complex__ = __array__ = item = tolist = backward = _refuse
+    __bool__ = __float__ = __int__ = __index__ = __complex__ = item = tolist = backward = _refuse
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if not (boxes.is_sparse_product(self) or boxes.fits_in_box(self, dtype)):
+            self._refuse()
+        return boxes.box(self)
 
     def detach(self) -> Batched:
         return inside(lambda x: x.detach() if hasattr(x, "detach") else x, self)  # type: ignore[no-any-return]

@@ -119,7 +119,7 @@ def along_an_axis(op: Op, batch: Batch, x: Array, axis: int, *settings: Any) -> 
     return op(x.value, axis % len(x.shape) + 1, *settings)
 
 
-@batches(*_ops("identity", "cast", "sort", "pinv", "copy"))
+@batches(*_ops("identity", "cast", "sort", "pinv", "copy", "sparse_matvec"))
 def on_the_last_axes(op: Op, batch: Batch, x: Array, *settings: Any) -> Array:
     """For an operation of one array, to which further axes at the front make no difference."""
     if any(type(setting) is Batched for setting in settings):

@@ -11,7 +11,7 @@ from ..arrays import tree
 from ..core.buffer import read
 from ..core.op import Array, as_array
 from ..ops.elementwise import astype
-from .batched import Batched, inside, new_batch, one_by_one, opened
+from .batched import BATCHES, Batched, among, inside, new_batch, one_by_one, opened
 from .masks import has_nan, is_plain
 from .passes import Argnums, Pass
 
@@ -176,7 +176,7 @@ def _pull_each_entry(run: Pass, position: int, selects: bool) -> list[Array]:
         batch = new_batch(count)
         seeds = Batched(np.eye(count, output.size, start, dtype).reshape(count, *output.shape), batch)
         if at_once and count > 2:
-            return [inside(read, opened(x, batch)) for x in pull(seeds)]
+            return [inside(read, opened(x, batch)) for x in among((*BATCHES.get(), batch), pull, seeds)]
         return one_by_one(pull, batch, [seeds])
 
     largest = max([output.size, *(x.size for node in run.nodes for x in tree.flatten(node.out)[0])])

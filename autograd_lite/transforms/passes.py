@@ -96,7 +96,8 @@ class Pass:
         walk = selected_walk if selects else backpropagate
         how = (lift if self.is_nested else as_constant) if self.builds_graph else None
         if BATCHES.get() or self.batches:  # the graph is one of whole batches
-            found = among((), walk, self.nodes, seeds, self.wanted, how)
+            of_seeds = tuple([batch for batch in BATCHES.get() if batch not in self.batches])
+            found = among(of_seeds, walk, self.nodes, seeds, self.wanted, how)
             found = dict(zip(found, self._closed(list(found.values()))))
         else:
             found = walk(self.nodes, seeds, self.wanted, how)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import tree
+from ..arrays import records, tree
 from ..core.buffer import read
 from ..core.hooks import HOOKS, Function, under
 from ..core.op import Array, Operand, as_array
@@ -17,9 +17,9 @@ from .batched import BATCHES, WRITES_TO_SHARED, Batch, Batched, among, closed, i
 def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
     """`function`, applied to each example along an axis of its arguments, with the results stacked.
 
-    `in_axes` is that axis, or None for an argument that all examples share, or a tuple with one of those for each
-    positional argument. It may be nested as the arguments are. Keyword arguments are mapped along axis 0.
-    `out_axes` says in the same way where the examples go in the results. The function is called only once.
+    `in_axes` is that axis, or None for an argument that all examples share, or a tuple with one of those for
+    each positional argument. It may be nested as the arguments are. Keyword arguments are mapped along axis
+    0. `out_axes` says in the same way where the examples go in the results. The function is called once.
     """
 
     @functools.wraps(function, updated=())
@@ -54,18 +54,18 @@ def _write(proceed: Function, holder: Any, field: str, new: Any) -> None:
 def _with_axes(nested: Any, axes: Any, side: str) -> tuple[list[tuple[Any, int | None]], tree.Structure]:
     """Each leaf with its axis. An axis that stands for a whole part of `nested` is that of each leaf in it."""
     chosen, outline = tree.flatten(axes)
-    if tree.flatten_like(nested, outline) is None:
+    if (parts := tree.flatten_like(nested, outline)) is None:
         raise ValueError(
             f"{side}_axes must be nested as the function's {side}put is, with an axis or None for each part."
         )
-    leaves, structure = tree.flatten(nested)
-    # A dict may list its keys in another order than the axes do, so each part is marked where it lies.
-    marked = tree.flatten_like(tree.unflatten(structure, range(len(leaves))), outline) or []
+    # What all examples share stays the same object, and a dict keeps its own order of keys.
+    outer, structure = tree.flatten(nested)
+    marked = tree.flatten_like(tree.unflatten(structure, range(len(outer))), outline) or parts
     axis_of = {i: axis for part, axis in zip(marked, chosen) for i in tree.flatten(part)[0]}
-    return [
-        (x, None if x is None or axis_of[i] is None else operator.index(axis_of[i]))
-        for i, x in enumerate(leaves)
-    ], structure
+    shared = {id(x) for i, x in enumerate(outer) if axis_of[i] is None}
+    opened_up = [records.flatten(x, lambda x: id(x) in shared)[0] for x in outer]
+    pairs = [(x, None if x is None else axis_of[i]) for i, leaves in enumerate(opened_up) for x in leaves]
+    return pairs, records.flatten(nested, lambda x: id(x) in shared)[1]
 
 
 def _examples_first(x: Array, axis: int) -> Array:
@@ -73,10 +73,8 @@ def _examples_first(x: Array, axis: int) -> Array:
         raise ValueError(
             f"vmap cannot map axis {axis} of shape {x.shape}. For a shared argument, give None in `in_axes`."
         )
-    x = np.moveaxis(x, axis, 0) if axis else x
-    return (
-        x.copy("K") if isinstance(x, Operand) else x
-    )  # which then stays as it is, whoever writes to the original
+    x = np.moveaxis(x, axis, 0) if operator.index(axis) else x
+    return x.copy("K") if isinstance(x, Operand) else x  # so that a write to the original does not show
 
 
 def _stacked(x: Any, axis: int | None, batch: Batch) -> Any:

@@ -43,6 +43,8 @@ def test_every_operation(name, data):
     axes = data.draw(
         st.tuples(*[st.sampled_from([0, -1, None])] * len(call.arrays)).filter(lambda x: set(x) != {None})
     )
+    if name in ("fill", "assign"):  # what the examples share cannot be written to
+        axes = (axes[0] or 0, *axes[1:])
     args = [x if a is None else np.stack([x, x * 1.001, x * 0.999], a) for x, a in zip(call.arrays, axes)]
     everything = tuple(range(len(args)))
 
@@ -98,7 +100,7 @@ def test_indices(key, axes):
 
 
 def in_place(x, w):
-    y = np.zeros_like(x, shape=(2, 3))
+    y = np.zeros_like(w @ x, shape=(2, 3))
     row = y[1]
     row += w @ x
     y[0][x < 0] = 2
