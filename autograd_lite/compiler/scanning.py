@@ -5,6 +5,7 @@ graph of the first one's, on the same placeholders, so it computes again what it
 order.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,14 +17,17 @@ from ..core.graph import Node, ancestors, backpropagate, clock
 from ..core.op import Array
 from ..core.rules import broadcast, cast, identity
 from ..core.tensor import Tensor
+from ..ops.constants import require
 from ..transforms.batched import Batched, one_by_one
 from ..transforms.passes import as_constant, lift
 from ..transforms.scan import Turn, is_number
 from .capture.recorder import Cell, Recorded, Recorder
 from .capture.tape import Instruction, Loop, expect, repeat, split_by_use
 from .capture.traced import Traced
+from .guards.comparing import state_of
 from .guards.purity import unwatched
 from .guards.reach import Guards, first_failure
+from .plan.program import LoopFailed
 
 _TRACKED = sentinel("_TRACKED")  # stands for a tracked Tensor
 _MOST_TRIES = 6  # to find placeholders of the form that the turn gives back
@@ -74,6 +78,7 @@ class Scans:
             recorder.lent.update(lent)
             changed |= any(x._array is not old for x, old in arrays.items())
             changed |= any(cell.field != "_array" or (id(cell.holder), "_array") in lent for cell in rebound)
+            changed |= any(unwatched(state_of, x) != state for _, x, state in guards.generators)
             if changed or guards.iterator or unwatched(first_failure, guards.guards, guards.names, []):
                 break
             if is_alike and list(rebound) == state:
@@ -108,10 +113,16 @@ class Scans:
             news, ys = turn([_twin(recorder, x) for x in carries[: len(starts)]], given)
             return news + [cell.holder._read() for cell in state], ys
 
+        oldest_graded, recorder.oldest_graded = recorder.oldest_graded, math.inf
         record(recorder, body, one_turn)
-        changed = any(op is expect for op, _, _ in body.tape) or any(
-            _var(a) is not _var(b) for a, b in zip(given, rows)
+        changed = (
+            recorder.oldest_graded < since
+            or recorder.needed is not None
+            or any(x.dtype.hasobject for x in carries)
+            or any(op is expect for op, _, _ in body.tape)
+            or any(_var(a) is not _var(b) for a, b in zip(given, rows))
         )
+        recorder.oldest_graded = min(oldest_graded, recorder.oldest_graded)
         is_alike = all(_form(a) == _form(_wider(a, b)) for a, b in zip(carries, body.next_carries))
         return body, changed, is_alike
 
@@ -151,7 +162,10 @@ def run(recorder: Recorder, body: Body, starts: Any, stacks: Any, length: int, r
             stacked = one_by_one(lambda *row: rule(row, out, *inputs), batch, g)
             return [x if x is None else Batched(x, batch) for x in stacked]
         remembered = [*out[len(out) - count :], *inputs[count : count + len(stacks)]]
-        return _backward(recorder, body, nodes, gates, g, remembered, length, not reverse)
+        gradients = _backward(recorder, body, nodes, gates, g, remembered, length, not reverse)
+        if not recorder.bodies:
+            _rule_out_nan(gradients)
+        return gradients
 
     inputs = [x if isinstance(x, Tensor) else Tensor._wrap(recorder.hold(x)) for x in (*starts, *stacks)]
     inputs += [Tensor._wrap(recorder.hold(gate.out), gate.inputs[0]) for gate in gates]
@@ -213,6 +227,13 @@ def _backward(
     of_starts, of_stacks = iter(finals), iter(outputs)
     gradients = [next(of_starts) if _node(x) else None for x in body.carries]
     return [*gradients, *[next(of_stacks) if _node(x) else None for x in body.rows], *of_starts]
+
+
+def _rule_out_nan(gradients: list[Array]) -> None:
+    """A loop gives zeros to what was not used, and 0 times infinity is NaN. Only all its turns can tell."""
+    for gradient in gradients:
+        if gradient is not None:
+            require(_content(gradient) == _content(gradient), LoopFailed)
 
 
 def _content(x: Any) -> Any:

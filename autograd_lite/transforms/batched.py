@@ -93,9 +93,9 @@ class Batched(Operand):
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError(
-            "Inside vmap this stands for all examples at once, so it cannot be one number, one truth value or a "
-            "plain ndarray. Use np.where in place of `if`, np.* in place of math.*, np.zeros_like(x) to fill, "
-            "and al.Tensor(table)[i] to look it up."
+            "Inside vmap this stands for all examples at once, so it cannot be one number, one truth value or "
+            "a plain ndarray. Use np.where in place of `if`, np.* in place of math.*, np.zeros_like(x) to "
+            "fill, and al.Tensor(table)[i] to look it up."
         )
 
     __bool__ = __float__ = __int__ = __index__ = __complex__ = item = tolist = backward = _refuse
@@ -113,8 +113,8 @@ class Batched(Operand):
 
 
 WRITES_TO_SHARED = (
-    "Each example of vmap would write something else into this one array. Return the value, write `t = t + v`, "
-    "or start from np.zeros_like of a mapped argument."
+    "Each example of vmap would write something else into this one array. Return the value, write "
+    "`t = t + v`, or start from np.zeros_like of a mapped argument."
 )
 
 
@@ -169,7 +169,7 @@ def among(batches: tuple[Batch, ...], function: Callable[..., Any], *args: Any, 
 
 
 def one_by_one(function: Callable[..., Any], batch: Batch, inputs: Any) -> Any:
-    """The results of `function` for each example in turn, stacked. It may return several, and None for some."""
+    """`function` of each example in turn, stacked. It may return several results, and None for some."""
     if not batch.size:
         raise ValueError("vmap got no examples, so it cannot find the shape of this operation's result.")
     is_mine = [type(x) is Batched and x.batch is batch for x in inputs]

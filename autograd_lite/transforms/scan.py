@@ -78,11 +78,19 @@ def _recorded(record: Any, f: Any, turn: Turn, carries: Any, stacks: Any, length
 
 
 def _loop(turn: Turn, carries: list[Array], stacks: list[Array], length: int, reverse: bool) -> Any:
-    outputs = []
+    outputs, has_numbers = [], any(map(is_number, carries))
     for i in range(length)[:: -1 if reverse else 1]:
         carries, ys = turn(carries, [stack[i] for stack in stacks])
         outputs.append(ys)
-    return carries, [np.stack(column) for column in zip(*(outputs[::-1] if reverse else outputs))]
+    stacked = [np.stack(column) for column in zip(*(outputs[::-1] if reverse else outputs))]
+    for i, last in enumerate(ys if has_numbers else ()):  # `init=0.0` must not turn float32 into float64
+        if (
+            not is_number(last)
+            and last.dtype != stacked[i].dtype
+            and last.dtype.kind == stacked[i].dtype.kind
+        ):
+            stacked[i] = stacked[i].astype(last.dtype)
+    return carries, stacked
 
 
 class Form:

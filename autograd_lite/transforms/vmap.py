@@ -52,7 +52,7 @@ def _write(proceed: Function, holder: Any, field: str, new: Any) -> None:
 
 
 def _with_axes(nested: Any, axes: Any, side: str) -> tuple[list[tuple[Any, int | None]], tree.Structure]:
-    """Each leaf with its axis. An axis that stands for a whole part of `nested` is that of each leaf in it."""
+    """Each leaf with its axis. An axis for a whole part of `nested` is that of each leaf in it."""
     chosen, outline = tree.flatten(axes)
     if (parts := tree.flatten_like(nested, outline)) is None:
         raise ValueError(

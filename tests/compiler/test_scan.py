@@ -172,3 +172,57 @@ def test_no_turns_and_mistakes(wrap):
 def test_a_scan_can_be_drawn():
     rate = al.Value(0.5, "rate")
     assert "∂output/∂rate" in viz.explain(al.scan(lambda x, _: (x * rate, None), 1.0, length=3)[0] * 1)
+
+
+@as_eager
+def test_a_python_number_at_the_start_does_not_widen_the_outputs(jit):
+    yield from warm(jit(lambda xs: al.scan(lambda c, x: (c + x, c), 0.0, xs)), np.float32([1, 2, 3]))
+
+
+@as_eager
+def test_a_turn_that_adds_to_a_gradient_from_outside(jit):
+    @jit
+    def f(xs):
+        w = al.Tensor(xs[0], requires_grad=True)
+        al.scan(lambda c, x: (np.sum(w * w * x).backward(), None), None, xs)
+        return w.grad
+
+    yield from warm(f, XS)
+
+
+@as_eager
+def test_each_turn_draws_anew_from_a_generator_of_the_function(jit):
+    @jit
+    def f(xs):
+        rng = np.random.default_rng(0)
+        return al.scan(lambda c, x: (c + x * rng.normal(), c), np.zeros(3), xs)
+
+    yield from warm(f, XS)
+
+
+@as_eager
+def test_a_carry_that_is_not_used_gives_no_nan(jit):
+    def unused_at_the_end(xs):
+        return al.scan(lambda c, x: (np.sqrt(c * x), c), xs[0], xs)[1].sum()
+
+    def never_used(xs):
+        return al.scan(lambda c, x: ((c[0] + x, np.sqrt(c[1] * x)), None), (0.0, xs[0]), xs)[0][0]
+
+    fine, singular = np.array([1.0, 2, 3]), np.array([1.0, 2, 0])
+    for loss in (unused_at_the_end, never_used):
+        for first, second in [(fine, singular), (singular, fine)]:
+            slope = jit(al.grad(loss))
+            yield from warm(slope, first)
+            assert np.isfinite(slope(second)).all()
+            yield slope(second)
+
+
+@as_eager
+def test_ints_beyond_64_bits(jit):
+    big = 1103515245 * 6364136223846793005
+    for f in map(
+        jit, [lambda n: XS * ((n * big + 12345) % 1000), lambda n: XS / 2**n, lambda n: XS * len(repr(n))]
+    ):
+        yield from map(f, [70, 71, 72, 3, 4, 100])
+    yield from warm(jit(lambda xs: al.scan(lambda n, x: (n * big % 1001, x * n), 7, xs)), XS)
+    yield from warm(jit(lambda xs: al.scan(lambda n, x: (n % 1001, x), big, xs)), XS)

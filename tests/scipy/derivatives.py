@@ -1,4 +1,4 @@
-"""Check a function against SciPy's: values, two orders of derivatives, forward mode and `jit`."""
+"""Check a function against SciPy's: values, two orders of derivatives, forward mode, `vmap` and `jit`."""
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -31,3 +31,14 @@ def check_against(ours, theirs, *arrays, compiled=False):
     above, below = (gradient(*(x + h * d for x, d in zip(arrays, directions))) for h in (1e-6, -1e-6))
     for found, a, b in zip(curvature(*arrays), above, below, strict=True):
         assert_allclose(found, (a - b) / 2e-6, 1e-6, 1e-6, equal_nan=False)
+    check_vmap(gradient, arrays, [x + 1e-6 * d for x, d in zip(arrays, directions)], 1e-9)
+
+
+def check_vmap(gradient, first, second, tolerance):
+    """Two examples that differ in all arguments, and two that differ only in the last."""
+    for shared in {0, len(first) - 1}:
+        other = [*first[:shared], *second[shared:]]
+        axes = (None,) * shared + (0,) * (len(first) - shared)
+        stacks = [a if axis is None else np.stack([a, b]) for a, b, axis in zip(first, other, axes)]
+        for found, *rows in zip(al.vmap(gradient, axes)(*stacks), gradient(*first), gradient(*other)):
+            assert_allclose(found, np.stack(rows), tolerance, tolerance, equal_nan=False, strict=True)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import autograd_lite as al
+from tests.scipy.derivatives import check_vmap
 
 
 def check(function, *arrays, tolerance=1e-6, step=1e-6, values=1e-10):
@@ -39,3 +40,4 @@ def check(function, *arrays, tolerance=1e-6, step=1e-6, values=1e-10):
     for ours, eager in zip(compiled(*moved(step)), above):
         assert_allclose(ours, eager, tolerance / 100, tolerance / 100, equal_nan=False)
     assert "eager" not in str(compiled.kernels())
+    check_vmap(gradient, arrays, moved(step), tolerance / 100)

@@ -1,14 +1,18 @@
 """`vmap` gives what a loop over the examples gives, for every operation and inside every other transform."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import autograd_lite as al
 from autograd_lite import nn
 from autograd_lite.arrays import tree
+from autograd_lite.scipy.integrate import odeint
 from autograd_lite.transforms import batching
 from tests.ops.op_cases import CASES
 
@@ -194,3 +198,35 @@ def test_each_example_draws_its_own_numbers():
 def test_mistakes(mistake, message):
     with pytest.raises((TypeError, ValueError), match=message):
         mistake()
+
+
+@dataclass
+class Point:
+    x: object
+    y: object
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, al.jit])
+def test_records_sparse_matrices_and_arrays_of_scalars(wrap):
+    matrix = sparse.csr_array(W * (W > 0))
+
+    def energy(row):
+        return np.sum(np.tanh(al.as_array(matrix) @ np.array([row[0] * row[1], np.sin(row[2]), 1.0])))
+
+    for f in (energy, al.grad(energy)):
+        assert_same(wrap(al.vmap(f))(X), loop(f)(X))
+    found = wrap(al.vmap(lambda p, m: Point(p.x * m["k"], p.y), (0, None)))(
+        Point(X, X[:, 0]), frozendict(k=2.0)
+    )
+    assert_same((found.x, found.y), (X * 2, X[:, 0]))
+
+
+def test_differential_equations():
+    def end(rate):
+        return odeint(lambda y, t: -rate * y, np.ones(1), [0.0, 1.0], rtol=1e-10, atol=1e-10)[-1, 0]
+
+    rates = np.array([0.5, 1.0, 2.0])
+    assert_allclose(al.vmap(end)(rates), np.exp(-rates), 1e-7)
+    assert_allclose(al.vmap(al.grad(end))(rates), -np.exp(-rates), 1e-7)
+    assert_allclose(al.grad(lambda x: al.vmap(end)(x).sum())(rates), -np.exp(-rates), 1e-7)
+    assert_allclose(al.jit(al.vmap(al.grad(end)))(rates), -np.exp(-rates), 1e-7)

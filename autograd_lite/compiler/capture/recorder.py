@@ -5,6 +5,7 @@ outputs. Those writes are only noted here, so a recording changes nothing, even 
 """
 
 import contextlib
+import math
 from dataclasses import dataclass
 from itertools import repeat
 from types import NoneType
@@ -68,6 +69,7 @@ class Recorder:
         self.bodies = 0  # of scans, that are being recorded
         self.numbers: dict[Var, Array] = {}  # of the Vars that those use
         self.journal: list[tuple[Cell, Traced | None, bool, bool]] = []  # each cell before a write in a body
+        self.oldest_graded = math.inf  # the order of the first node that has got a gradient in a body
         self._error_state = ERROR_STATE.get()
         self._constants: dict[tuple[int, tuple[int, ...]], Var] = {}
 
@@ -150,12 +152,15 @@ class Recorder:
         if op.family != "elementwise" and (not op.rules or op is index or type(out) is tuple):
             _check_shape_is_fixed(op, inputs, numbers, out)
         self.tape.append((op, tuple(inputs), var := Var(out)))
+        if var.dtype.hasobject:  # an int beyond 64 bits, which only Python can hold
+            self.needed = var
         return Traced(self, out, var)
 
     def _constant(self, out: Array, is_several: bool) -> Any:
         if type(out) is tuple:
             return tuple([self._constant(x, False) for x in out]) if is_several else out
-        return Traced(self, out := read(out), Var(out, is_constant=True))
+        var = Var(out := read(out), is_constant=True)
+        return out if var.dtype.hasobject else Traced(self, out, var)
 
     def decide(self, x: Traced, value: Array) -> None:
         """Python takes a branch, a size or a position from `x`, so later calls must find this value there."""
@@ -212,6 +217,8 @@ class Recorder:
         if field != "_node" and new is not None:
             new = self.hold(new)
         self.has_writes |= in_place
+        if self.bodies and field == "grad":
+            self.oldest_graded = min(self.oldest_graded, holder.order)
         if (cell := self._cell(holder, field)) is None:
             setattr(holder, field, new)
         elif field == "_node" or (field == "_array" and new.dtype != holder.dtype):

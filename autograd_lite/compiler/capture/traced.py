@@ -277,6 +277,8 @@ class Traced(Operand):
         return format(self)
 
     def __repr__(self) -> str:
+        if self._var.kind in PYTHON_NUMBERS:
+            return repr(self._known("this formats", "Return it, and print it outside."))
         return f"<{self.dtype}{list(self.shape)} being recorded by jit>"
 
     def __copy__(self) -> Traced:
