@@ -109,7 +109,7 @@ class Writes(Tensor):
             check_not_frozen(self)
         new, hooks = change(self), HOOKS.get()
         if not isinstance(new, Tensor):  # an Operand that lies above Tensors, so a hook decides
-            return hooks.write(setattr, self, "_array", new)  # type: ignore[no-any-return]
+            return hooks.write(setattr, self, "_array", new)
         if len(shape := new._array.shape) > 1 and type(new._array) is not Draft:
             new = _laid_like(new, self)
         if new._node is not None and new._node is not self._node:  # under `no_grad` only the numbers change

@@ -78,7 +78,7 @@ def _require(holds: Array, complain: Callable[..., Exception], *evidence: Array)
 check = define("check", _require)
 
 
-def require(holds: Any, complain: Callable[..., Exception], *evidence: Array) -> None:
+def require(holds: Any, complain: Callable[..., BaseException], *evidence: Array) -> None:
     """Raise `complain(*evidence)` unless all of `holds` is true. Unlike an `if`, this works under `jit`."""
     check(as_array(holds), complain, *evidence)
 

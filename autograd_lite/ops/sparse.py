@@ -52,7 +52,7 @@ sparse_matvec: Op = define(
 class Sparse(Operand):
     """What `al.as_array` makes of a sparse matrix: a copy that has `@`, `.dot` and `.T`."""
 
-    level = 200  # it goes first, so that no Tensor ever holds one
+    level = math.inf  # it goes first, so that nothing ever holds one
 
     def __init__(self, entries: Entries) -> None:
         self.entries, self.shape, self.dtype = entries, entries.matrix.shape, entries.matrix.dtype

@@ -33,6 +33,8 @@ def new_batch(size: int) -> Batch:
 
 # Those of the running vmaps, outermost first.
 BATCHES: ContextVar[tuple[Batch, ...]] = ContextVar("batches", default=())
+# While `per_example` runs, the values of these batches stand for one example.
+_PINNED: ContextVar[frozendict[Batch, int]] = ContextVar("pinned", default=frozendict())
 
 
 class Batched(Operand):
@@ -54,6 +56,8 @@ class Batched(Operand):
     def apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
         if type(last := inputs[-1]) is Batched and last.level > self.level:  # `x * y` asks x, unlike an Op
             return last.apply(op, inputs)
+        if (i := _PINNED.get().get(self.batch)) is not None:
+            return op(*_example(inputs, self.batch, i))
         out = run_batched(op, self.batch, inputs)
         if type(out) is tuple:
             return tuple([Batched(x, self.batch) for x in out])
@@ -61,7 +65,7 @@ class Batched(Operand):
 
     def _view(self, op: Callable[..., Array], settings: tuple[Any, ...], writeable: bool = True) -> Any:
         view = op(self, *settings)
-        if self.shape and view.batch is self.batch:
+        if self.shape and type(view) is Batched and view.batch is self.batch:
             view = Batched(view.value, self.batch)
             view._link = Link(self, self._link, (op, settings, writeable))
             view._root_value = view._link.root._value
@@ -93,8 +97,8 @@ class Batched(Operand):
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError(
-            "Inside vmap this stands for all examples at once, so it cannot be one number, one truth value or "
-            "a plain ndarray. Use np.where in place of `if`, np.* in place of math.*, np.zeros_like(x) to "
+            "Inside vmap this stands for all examples at once, so it cannot be one number, one truth value "
+            "or a plain ndarray. Use np.where in place of `if`, np.* in place of math.*, np.zeros_like(x) to "
             "fill, and al.Tensor(table)[i] to look it up."
         )
 
@@ -168,14 +172,31 @@ def among(batches: tuple[Batch, ...], function: Callable[..., Any], *args: Any, 
         BATCHES.set(outer)
 
 
+def _example(inputs: Any, batch: Batch, i: int) -> list[Any]:
+    return [x.value[i] if type(x) is Batched and x.batch is batch else x for x in inputs]
+
+
+def per_example(function: Callable[[], Any]) -> Any:
+    """For code that cannot run on a whole batch: call it for each example of the innermost vmap."""
+    *outer, batch = BATCHES.get()
+
+    def run(i: int) -> Any:
+        before = _PINNED.get()
+        try:
+            _PINNED.set(before | {batch: int(i)})
+            return among(tuple(outer), function)
+        finally:
+            _PINNED.set(before)
+
+    stacked = one_by_one(run, batch, [Batched(np.arange(batch.size), batch)])
+    return tuple([closed(x, batch) for x in stacked]) if type(stacked) is tuple else closed(stacked, batch)
+
+
 def one_by_one(function: Callable[..., Any], batch: Batch, inputs: Any) -> Any:
     """`function` of each example in turn, stacked. It may return several results, and None for some."""
     if not batch.size:
         raise ValueError("vmap got no examples, so it cannot find the shape of this operation's result.")
-    is_mine = [type(x) is Batched and x.batch is batch for x in inputs]
-    results = [
-        function(*[x.value[i] if mine else x for x, mine in zip(inputs, is_mine)]) for i in range(batch.size)
-    ]
+    results = [function(*_example(inputs, batch, i)) for i in range(batch.size)]
     if not isinstance(results[0], (tuple, list)):
         return np.stack(list(map(read, results)))
     return tuple(

@@ -15,6 +15,7 @@ from scipy.optimize import OptimizeResult
 
 from ...core.op import Array
 from ...ops.elementwise import astype
+from ...transforms.batched import BATCHES, per_example
 from .._routing import has_operand, passing_on, real
 from ._equation import Equation, NeedsTracing, watched
 
@@ -45,6 +46,9 @@ def solve_ivp(
 
     A solve that is differentiated takes no events, raises an error if it fails, and counts no evaluations.
     """
+    if BATCHES.get():  # each example takes steps of its own
+        given = fun, t_span, y0, method, t_eval, dense_output, events, vectorized, args
+        return _for_each_example(partial(solve_ivp, *given, **options), dense_output, events)
     if not has_operand([t_span, y0, t_eval, args]):
         with contextlib.suppress(NeedsTracing):
             return _scipy.solve_ivp(
@@ -71,16 +75,28 @@ def solve_ivp(
         y = equation.at(t, "`t_span` must be two numbers, and not NaN.").T
     else:
         y = _within(equation, span, t := _times(t_eval, "t_eval"))
+    return _result(t.copy(), y, partial(_dense, equation, span) if dense_output else None)
+
+
+def _result(t: Array, y: Array, sol: Any) -> Any:
+    message = "The solver successfully reached the end of the integration interval."
     return OptimizeResult(
-        t=t.copy(),
-        y=y,
-        sol=partial(_dense, equation, span) if dense_output else None,
-        t_events=None,
-        y_events=None,
-        status=0,
-        message="The solver successfully reached the end of the integration interval.",
-        success=True,
+        t=t, y=y, sol=sol, t_events=None, y_events=None, status=0, message=message, success=True
     )
+
+
+def _for_each_example(solve: Callable[[], Any], dense_output: bool, events: Any) -> Any:
+    def times_and_values() -> tuple[Array, Array]:
+        if not (result := solve()).success:
+            raise RuntimeError(f"solve_ivp failed for an example of vmap: {result.message}")
+        counts.add(len(result.t))
+        if len(counts) > 1 or events:
+            raise ValueError("Inside vmap all solves must have the same times. Give t_eval, and no events.")
+        return result.t, result.y
+
+    counts: set[int] = set()
+    t, y = per_example(times_and_values)
+    return _result(t, y, (lambda t: per_example(lambda: solve().sol(t))) if dense_output else None)
 
 
 def _within(equation: Equation, span: Array, t: Array) -> Array:
@@ -122,6 +138,8 @@ def odeint(
 ) -> Any:
     """Solve `dy/dt = func(y, t, *args)`, with gradients in y0, `t`, `args` and what `func` closes over."""
     settings = ml, mu, rtol, atol, tcrit, h0, hmax, hmin, ixpr, mxstep, mxhnil, mxordn, mxords, printmessg
+    if BATCHES.get() and not full_output:  # each example takes steps of its own
+        return per_example(partial(odeint, func, y0, t, args, Dfun, col_deriv, 0, *settings, tfirst))
     if not has_operand([y0, t, args]):
         with contextlib.suppress(NeedsTracing):
             return _scipy.odeint(watched(func), y0, t, args, Dfun, col_deriv, full_output, *settings, tfirst)

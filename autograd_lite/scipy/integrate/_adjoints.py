@@ -14,6 +14,7 @@ import numpy as np
 
 from ...core.op import Array, Op
 from ...core.tensor import Tensor
+from ...transforms.batched import among, innermost
 from ...transforms.derivatives import grad
 from ._stages import Problem, Stage, solve_chain
 from ._tracing import Tracer
@@ -24,7 +25,9 @@ def arrivals(
 ) -> tuple[Array, ...]:
     """For each stage, its state at the end of each interval."""
     inputs = times, *kicks, *parameters
-    chain = _Chain(problem, stages, [isinstance(x, Tensor) and x.requires_grad for x in inputs])
+    chain = _Chain(
+        problem, stages, [isinstance(x, Tensor) and x.requires_grad for x in map(innermost, inputs)]
+    )
     return Op("solve_ode", chain.forward, joint_rule=chain.rule, is_built_in=True)(*inputs)  # type: ignore[no-any-return]
 
 
@@ -101,4 +104,4 @@ class _Chain:
             parts = [np.ravel(x).astype(float) for x in grad(hamiltonian, positions)(*inputs)]
             return parts if len(parts) == 1 else [np.concatenate(parts)]
 
-        return tracer.trace(slope)
+        return among((), tracer.trace, slope)  # the rows of a Jacobian share it
