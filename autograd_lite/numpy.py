@@ -31,7 +31,7 @@ _LOOK_AT_FIRST = {"take", "pad", "polyint", "unwrap"}  # NumPy overlooks a Tenso
 def _joined(x: Any) -> Any:
     """A list or an object array with Tensors in it as one Tensor. Anything else stays as it is."""
     if isinstance(x, (list, tuple)):
-        parts = list(map(_joined, x)) if not {float, int}.issuperset(map(type, x)) else ()
+        parts = list(map(_joined, x)) if not {float, int, complex}.issuperset(map(type, x)) else ()
         return as_array(parts) if holds_operand(parts) else x
     return x.copy() if type(x) is Flat else unboxed(x)
 

@@ -88,9 +88,20 @@ def _gradient(p: Tensor) -> Array:
 
 def _store(moment: Tensor, new: Array, signed: bool = True) -> Array:
     """Set a moment, with denormals flushed to 0: a decaying one would stay among them, and they are slow."""
-    size = abs(new) if signed else new
+    size = abs(new) if signed or new.dtype.kind == "c" else new
     moment.data = new = np.where(size < float(np.finfo(moment.dtype).smallest_normal), 0, new)
     return new
+
+
+def _by_parts(function: Callable[..., Array], *arrays: Array) -> Array:
+    """As in PyTorch, the real and the imaginary part of a parameter each count as a parameter."""
+    if arrays[0].dtype.kind != "c":
+        return function(*arrays)
+    return function(*[x.real for x in arrays]) + 1j * function(*[x.imag for x in arrays])
+
+
+def _scaled(floor: Array, mean: Array, square: Array) -> Array:
+    return mean / (np.sqrt(square) + floor)
 
 
 def _decay(name: str, rate: float) -> float:
@@ -174,8 +185,8 @@ class Adam(Optimizer):
                 continue
             g = _gradient(p)
             m = _store(mean, beta1 * mean.data + (1 - beta1) * g)
-            v = _store(square, beta2 * square.data + (1 - beta2) * (g * g), signed=False)
-            p.data -= rates[mean.dtype][i] * (m / (np.sqrt(v) + floors[mean.dtype][i]))
+            v = _store(square, beta2 * square.data + (1 - beta2) * _by_parts(np.multiply, g, g), signed=False)
+            p.data -= rates[mean.dtype][i] * _by_parts(partial(_scaled, floors[mean.dtype][i].real), m, v)
 
 
 class AdamW(Adam):
@@ -210,9 +221,10 @@ def clip_grad_norm(params: Iterable[Tensor] | Tensor, max_norm: float) -> Array:
     clipped = list(filter(_has_gradient, unique.values()))
     grads = [as_array(p.grad) for p in clipped]
     # float64 holds the square of any float32, but its own numbers must be scaled before they are squared.
-    is_wide = any(g.dtype.itemsize > 4 for g in grads)
-    shrink = _to_about_one(grads) if is_wide else 1.0
-    root = np.sqrt(sum(((g * shrink if is_wide else astype(g, float)) ** 2).sum() for g in grads))
+    sizes = [abs(g) if g.dtype.kind == "c" else g for g in grads]
+    is_wide = any(g.dtype.itemsize > 4 for g in sizes)
+    shrink = _to_about_one(sizes) if is_wide else 1.0
+    root = np.sqrt(sum(((g * shrink if is_wide else astype(g, float)) ** 2).sum() for g in sizes))
     with np.errstate(over="ignore"):
         norm = root / shrink
     # Two factors, since max_norm / norm may be out of range though no clipped gradient is.

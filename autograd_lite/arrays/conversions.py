@@ -123,6 +123,9 @@ class Conversions(Tensor):
     def __float__(self) -> float:
         return float(self._constant("Converting to a float", _FOR_FLOATS).item())
 
+    def __complex__(self) -> complex:
+        return complex(self._constant("Converting to a complex number", _FOR_FLOATS).item())
+
     def __int__(self) -> int:
         return int(self._read().item())
 
@@ -143,7 +146,7 @@ class Conversions(Tensor):
         data = self._read()
         text = repr(data) if isinstance(data, Operand) else np.array2string(np.asarray(data), separator=", ")
         text = text.replace("\n", "\n" + " " * (len(kind) + 1))
-        text += "" if self.dtype in (float, int, bool) else f", dtype={self.dtype}"
+        text += "" if self.dtype in (float, int, bool, complex) else f", dtype={self.dtype}"
         text += ", requires_grad=True" if self.node else ""
         return f"{kind}({text})" if self._name is None else f"{kind}({text}, name={self._name!r})"
 

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from ..core.op import NUMPY, Array, Op, Operand, operand
-from ..core.rules import add, cast, divide, multiply, operators, subtract
+from ..core.rules import add, cast, conj, divide, multiply, operators, subtract
 from ..ops import activations, constants, elementwise, indexing, linalg, ufuncs
 from .extending import extends
 
@@ -126,20 +126,30 @@ class Methods(Operand):
         return self.swapaxes(-1, -2)
 
     @property
-    def real(self) -> Self:
-        """Itself, since every entry is real."""
-        return self
+    def real(self) -> Any:
+        """The real part, as a view."""
+        return NUMPY[np.real](self)
 
-    def conjugate(self) -> Self:
-        """Itself, since every entry is real."""
-        return self
-
-    conj = conjugate
+    @real.setter
+    def real(self, new: Any) -> None:
+        self.real[...] = new
 
     @property
     def imag(self) -> Any:
-        """Zeros, since every entry is real."""
+        """The imaginary part, as a view. For real entries it is zeros."""
         return NUMPY[np.imag](self)
+
+    @imag.setter
+    def imag(self, new: Any) -> None:
+        if self.dtype.kind != "c":
+            raise TypeError(f"An array of {self.dtype} has no imaginary part to set. Use dtype=complex.")
+        self.imag[...] = new
+
+    def conjugate(self) -> Any:
+        """The complex conjugate. For real entries it is this very array."""
+        return conj(self)
+
+    conj = conjugate
 
     def astype(
         self, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True

@@ -11,7 +11,9 @@ from ..core.buffer import Buffer
 from ..core.graph import clock, nobody
 from ..core.hooks import HOOKS, under
 from ..core.op import Array, Operand
+from ..core.rules import real
 from ..core.tensor import Tensor
+from ..ops.complexes import imag
 from ..ops.drafts import Draft, is_small_part
 from ..ops.indexing import index, split_key
 from .views import Link, Step, steps_of, view_by
@@ -85,6 +87,8 @@ class TensorLink(Link):
         if op is not index or type(draft) is not Draft or HOOKS.get().read != self.hooks.read:
             return None
         if any(isinstance(x, Operand) for x in settings) or (self.is_fresh() and not for_writing):
+            return None
+        if any(step.op in (real, imag) for step in self.route()):  # half of an entry has no index
             return None
         places = index(self.layout(draft.numbered()), *settings)
         if not is_small_part(places.size, draft.size):

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..core.op import Array, Operand
-from ..core.rules import reshape
+from ..core.rules import real, reshape
+from ..ops.complexes import from_parts, imag
 from ..ops.indexing import assign, index, numbered, with_item
 from ..ops.shape import transpose, view
 
@@ -71,6 +72,8 @@ class Link:
             return assign(parent, new, *self.settings)
         if self.op is reshape or self.op is transpose:  # their rules move each entry back to its place
             return self.op.rules[0](new, None, parent, *self.settings)  # type: ignore[misc]
+        if self.op is real or self.op is imag:
+            return from_parts(new, imag(parent)) if self.op is real else from_parts(real(parent), new)
         places = self.op(numbered(parent.shape), *self.settings)
         return with_item(parent, np.unravel_index(places, parent.shape), new)
 

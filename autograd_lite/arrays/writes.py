@@ -8,8 +8,8 @@ import numpy as np
 
 from ..core.buffer import Buffer, Store, read
 from ..core.hooks import HOOKS, tracking
-from ..core.op import Array, Op, Operand
-from ..core.rules import broadcast, cast
+from ..core.op import Array, Op, Operand, as_array
+from ..core.rules import broadcast, cast, converted
 from ..core.tensor import Tensor, constant
 from ..ops.drafts import LARGE, Draft, is_small_part
 from ..ops.indexing import assign, index, split_key, with_item
@@ -25,7 +25,7 @@ from .views import plain
 @extends(Tensor)
 class Writes(Tensor):
     def _is_scalar(self) -> bool:
-        return not self._link and isinstance(self._array, (np.generic, float, int))
+        return not self._link and isinstance(self._array, (np.generic, float, int, complex))
 
     def _layout(self, order: str = "C") -> Array:
         if self._link:
@@ -64,7 +64,9 @@ class Writes(Tensor):
 
     def __setitem__(self, key: Any, new: Any) -> None:
         new = as_operand(new)
-        if self.dtype.kind != "f" and isinstance(new, Tensor) and new.node and tracking():
+        if self.dtype.kind != "c" and (new.dtype.kind == "c" if hasattr(new, "dtype") else type(new) is complex):
+            new = converted(as_array(new), self.dtype)  # it refuses to drop the imaginary part
+        if self.dtype.kind not in "fc" and isinstance(new, Tensor) and new.node and tracking():
             raise TypeError(
                 f"Storing into a Tensor of {self.dtype} would round the number and drop its gradient. "
                 "Create the Tensor with dtype=float."

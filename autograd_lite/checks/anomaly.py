@@ -152,7 +152,7 @@ class Watcher:
             lines += [f'  File "{line[0]}", line {line[1]}', f"    {linecache.getline(*line).strip()}"]
         if index:
             lines.append(f"  Entries affected: {bad.sum()} of {bad.size}, the first at {list(index)}.")
-        numbers = [x for x in values if isinstance(x, (np.ndarray, np.generic, float, int))]
+        numbers = [x for x in values if isinstance(x, (np.ndarray, np.generic, float, int, complex))]
         if op.family == "elementwise" and np.broadcast_shapes(*map(np.shape, numbers)) == bad.shape:
             there = ", ".join(f"{np.broadcast_to(x, bad.shape)[index]:g}" for x in numbers)
             lines.append(f"  The operation there was {op.name}({there}).")
@@ -172,4 +172,4 @@ def _reach(op: Op, position: int, source: Array, bad: Array, out: Array, values:
 
 
 def _is_float(x: Any) -> bool:
-    return isinstance(x, (float, np.floating)) or (isinstance(x, np.ndarray) and x.dtype.kind == "f")
+    return isinstance(x, (float, complex, np.inexact)) or (isinstance(x, np.ndarray) and x.dtype.kind in "fc")

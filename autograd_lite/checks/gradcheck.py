@@ -84,6 +84,7 @@ def gradcheck(
 
     `argnums` picks other arguments. Of each array at most `samples` entries are checked, or all if it is
     None. At a kink the gradient must lie between the slopes on either side, and be right at a point nearby.
+    A complex array counts as a real one with a last axis for its two parts.
     """
     if not 0 < rtol < 1 or (samples is not None and samples < 1):
         raise ValueError(f"gradcheck needs 0 < rtol < 1 and samples >= 1, but got {rtol} and {samples}.")
@@ -106,7 +107,7 @@ def _positions(args: Any, argnums: int | Sequence[int] | None, has_model: bool, 
         return [number % len(args) for number in numbers]
 
     def holds_floats(x: Any) -> bool:
-        return any(is_numeric(leaf) and as_array(leaf).dtype.kind == "f" for leaf in records.flatten(x)[0])
+        return any(is_numeric(leaf) and as_array(leaf).dtype.kind in "fc" for leaf in records.flatten(x)[0])
 
     return [i for i, x in enumerate(args) if not has_model and (i == 0 or (not by_hand and holds_floats(x)))]
 

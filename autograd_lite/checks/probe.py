@@ -9,8 +9,9 @@ from ..arrays import records, tree
 from ..core.graph import ancestors
 from ..core.hooks import HOOKS, under
 from ..core.op import Array, as_array
-from ..core.rules import identity
+from ..core.rules import conj, identity
 from ..core.tensor import Tensor, unwrap
+from ..ops.complexes import from_parts
 from ..transforms.masks import selected_walk
 from ..transforms.refusals import differentiating
 
@@ -35,7 +36,7 @@ class Probe:
             self.args[i] = self._adopt(args[i], names[i] if i < len(names) else f"argument {i}")
         self.names = [name for name, _ in self.variables.values()]
         self.tensors = [tensor for _, tensor in self.variables.values()]
-        self.point = [np.array(unwrap(tensor), float) for tensor in self.tensors]
+        self.point = [np.array(_in_parts(unwrap(tensor)), float) for tensor in self.tensors]
         self.state = [x for _, x in tree.walk(enumerate([models, self.args, self.tensors]), _inside)]
         self.state = [x for x in self.state if isinstance(x, Tensor) and not x._link]
 
@@ -53,7 +54,7 @@ class Probe:
         if not is_numeric(x):
             return x
         if not (isinstance(x, Tensor) and x.requires_grad and x.is_leaf):
-            x = Tensor(unwrap(x), requires_grad=True, dtype=float)
+            x = Tensor(unwrap(x), requires_grad=True, dtype=complex if np.iscomplexobj(x) else float)
             self.made.add(id(x))
         self.variables.setdefault(id(x), (name, x))
         return x
@@ -73,6 +74,7 @@ class Probe:
             for tensor in self.state:
                 tensor._array, tensor.grad = tensor._read(), None
             for tensor, data in zip(self.tensors, point):
+                data = from_parts(data[..., 0], data[..., 1]) if tensor.dtype.kind == "c" else data
                 tensor._array = data if data.ndim else data[()]
             return under(HOOKS.get().adding(tracks=None), call) if plain else differentiating(call)
         finally:
@@ -85,7 +87,7 @@ class Probe:
         outputs = records.flatten(self.function(*args))[0]
         if not outputs or any(output is None for output in outputs):
             raise TypeError("The function returned nothing, so there is nothing to check. Add a `return`.")
-        flat = np.concatenate([as_array(output).reshape(-1) for output in outputs])
+        flat = np.concatenate([_in_parts(as_array(output)).reshape(-1) for output in outputs])
         return flat if flat.dtype.kind == "f" else flat.astype(float)
 
     def outputs(self, point: list[Array], plain: bool) -> Array:
@@ -99,8 +101,9 @@ class Probe:
             selected_walk(ancestors(root), {root: row.astype(flat.dtype)}, set(nodes), None) if root else {}
             for row in weights
         ]
+        rows = [{node: _in_parts(conj(unwrap(g))).ravel() for node, g in row.items()} for row in rows]
         return [
-            np.array([unwrap(row[node]).ravel() if node in row else np.zeros(x.size) for row in rows])
+            np.array([row[node] if node in row else np.zeros(x.size) for row in rows])
             for node, x in zip(nodes, point)
         ]
 
@@ -112,7 +115,7 @@ class Probe:
                 f"`gradient` returned {len(given)} arrays, but {len(point)} are checked: "
                 f"{', '.join(self.names)}. Return one for each, or choose the arguments with argnums."
             )
-        count = weights.shape[1]
+        count, given = weights.shape[1], list(map(_in_parts, given))
         for name, x, g in zip(self.names, point, given):
             axes = x.squeeze().shape
             if g.size != count * x.size or (axes and g.squeeze().shape[-len(axes) :] != axes):
@@ -123,12 +126,17 @@ class Probe:
         return [weights @ g.reshape(count, x.size) for x, g in zip(point, given)]
 
 
+def _in_parts(x: Array) -> Array:
+    """Complex numbers as real ones, along a new last axis."""
+    return np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x
+
+
 def is_model(x: Any) -> bool:
     return callable(getattr(x, "named_parameters", None) or getattr(x, "parameters", None))
 
 
 def is_numeric(x: Any) -> bool:
-    return isinstance(x, (float, int)) or hasattr(x, "__array__") and not isinstance(x, (type, str))
+    return isinstance(x, (float, int, complex)) or hasattr(x, "__array__") and not isinstance(x, (type, str))
 
 
 def _named_parameters(model: Any) -> list[tuple[str, Tensor]]:
@@ -138,9 +146,9 @@ def _named_parameters(model: Any) -> list[tuple[str, Tensor]]:
 
 
 def _list_as_array(x: Any) -> Any:
-    if isinstance(x, list) and all(isinstance(leaf, (int, float)) for leaf in tree.flatten(x)[0]):
+    if isinstance(x, list) and all(isinstance(leaf, (int, float, complex)) for leaf in tree.flatten(x)[0]):
         rectangular = not any(isinstance(item, (list, tuple, Mapping)) for item in np.array(x, object).flat)
-        return np.array(x, float) if rectangular else x
+        return np.array(x) * 1.0 if rectangular else x
     return x
 
 

@@ -208,7 +208,7 @@ class Recording:
             return leaf, leaf._read().now()[1] if type(leaf._array) is Traced else None
         if id(leaf) in self.guards.reached or id(leaf) in self.lent:
             return leaf, None
-        if type(leaf) is Traced or (type(leaf) is np.ndarray and leaf.dtype.kind in "biuf"):
+        if type(leaf) is Traced or (type(leaf) is np.ndarray and leaf.dtype.kind in "biufc"):
             return leaf, self.recorder.hold(leaf).now()[1]
         if isinstance(leaf, (*ATOMS, type)):
             return leaf, None

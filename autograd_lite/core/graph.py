@@ -11,7 +11,7 @@ import numpy as np
 from .buffer import Store, read
 from .hooks import HOOKS, Function
 from .op import PLAIN_TYPES, Array, Op, Operand, Shape
-from .rules import broadcast, cast, reshape, total
+from .rules import broadcast, cast, real, reshape, total
 
 type Gradients = dict[Node, Array]
 
@@ -127,8 +127,8 @@ def conform(gradient: Array, value: Array, op: Op) -> Array:
         gradient = gradient if gradient.shape == value.shape else reshape(gradient, value.shape)
     if gradient.dtype == value.dtype:
         return gradient
-    if gradient.dtype.kind == "c":
-        raise TypeError(f"The rule of {op.name} gave complex numbers for a real input. Return the real part.")
+    if gradient.dtype.kind == "c" and value.dtype.kind != "c":  # a real input moves only along the real axis
+        return conform(real(gradient), value, op)
     return cast(gradient, value.dtype)
 
 

@@ -99,4 +99,4 @@ def as_array(x: Any) -> Array:
 
 def operand(x: Any) -> Array:
     """`x` as an input of arithmetic. A Python number stays one, or float32 would turn into float64."""
-    return x if isinstance(x, (Operand, float, int, np.floating)) else CONVERT["operand"](x)
+    return x if isinstance(x, (Operand, float, int, np.inexact, complex)) else CONVERT["operand"](x)

@@ -27,8 +27,10 @@ divide = ufunc(
 negative = ufunc(np.negative, lambda g, out, x: -g, forward=operator.neg)
 exp = ufunc(np.exp, lambda g, out, x: g * out)
 log = ufunc(np.log, lambda g, out, x: g / x)
+conjugate = ufunc(np.conjugate, lambda g, out, z: conj(g))
 
 # The backward walk gives each gradient the shape and dtype of its input, so these have nothing to undo.
+real = define("real", np.real, lambda g, out, z: g, family="elementwise")
 identity = define("identity", lambda x: x, lambda g, out, x: g, family="moves")
 cast = define("cast", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, *_: g, family="moves")
 broadcast = define("broadcast", np.broadcast_to, lambda g, out, x, shape: g, family="moves")
@@ -42,6 +44,25 @@ total = define(
     lambda g, out, x, axes, keepdims: broadcast(unsqueeze(g, x, axes), x.shape),
     family="reduces",
 )
+
+
+def conj(x: Array) -> Array:
+    """The conjugate, which for real numbers is `x` itself.
+
+    For a complex `z`, rules pass on the `g` for which the loss changes by `real(g * dz)`, so each stays `g`
+    times a derivative. The gradient that points uphill, which users give and get, is the conjugate of that.
+    """
+    return conjugate(x) if x.dtype.kind == "c" else x
+
+
+def converted(x: Array, dtype: np.dtype[Any]) -> Array:
+    """`cast`, but where NumPy would only warn that it drops an imaginary part, this raises."""
+    if x.dtype.kind == "c" and dtype.kind not in "cb":
+        raise TypeError(
+            f"This needs real numbers, and turning {x.dtype} into {dtype} would drop the imaginary part. "
+            "Take z.real or abs(z), or start from an array with dtype=complex."
+        )
+    return cast(x, dtype)
 
 
 def unsqueeze(reduced: Array, x: Array, axes: Shape) -> Array:

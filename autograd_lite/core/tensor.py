@@ -15,9 +15,13 @@ from .buffer import Buffer, Store, read
 from .graph import Node, ancestors, backpropagate, nobody, pick
 from .hooks import HOOKS, Hooks, tracking
 from .op import PLAIN_TYPES, Array, Op, Operand, Shape, as_array
-from .rules import broadcast, cast
+from .rules import broadcast, conj, converted
 
-_NUMBERS = frozenset((float, int, bool))
+_NUMBERS = frozenset((float, int, bool, complex))
+COMPLEX_RESULT = (
+    "Only a real result has a gradient, and this one is complex. Take the real number that you want to "
+    "change: abs(z) ** 2, z.real or z.imag."
+)
 
 
 class Tensor(Operand):
@@ -33,8 +37,8 @@ class Tensor(Operand):
     def __init__(self, data: Any, requires_grad: bool = False, dtype: Any = None, name: str | None = None):
         data = as_array(data)
         if dtype is None:
-            dtype = float if requires_grad and data.dtype.kind != "f" else data.dtype.newbyteorder("=")
-        data = as_array(cast(data, np.dtype(dtype)))  # a copy. As with np.array(t), gradients still reach `t`
+            dtype = float if requires_grad and data.dtype.kind not in "fc" else data.dtype.newbyteorder("=")
+        data = as_array(converted(data, np.dtype(dtype)))  # a copy. As with np.array(t), gradients reach `t`
         data, node = (data._array, data._node) if isinstance(data, Tensor) else (data, None)
         if requires_grad and node is not None:
             raise ValueError("This data is part of a graph. To start a new one, pass `data.detach()`.")
@@ -93,12 +97,9 @@ class Tensor(Operand):
                 raise TypeError(
                     f"A forward function gave a {type(out).__name__}. Return a NumPy array or scalar."
                 )
-        if node is not None and out.dtype.kind != "f":
+        if node is not None and out.dtype.kind not in "fc":
             if out.dtype.kind not in "biu" or not node.op.is_built_in:
-                raise TypeError(
-                    f"{node.op.name} gave {out.dtype}, and only real floats carry a gradient. Return floats, "
-                    "and for complex numbers the real and imaginary parts."
-                )
+                raise TypeError(f"{node.op.name} gave {out.dtype}, which has no gradient. Return floats.")
             node = None
         result = object.__new__(Tensor)
         result._array, result._node, result._link, result._name = out, node, None, None
@@ -119,13 +120,17 @@ class Tensor(Operand):
         nodes, hooks = ancestors(root), HOOKS.get()
         held = {node for node in nodes if node.holder is None or node.holder() is not None}
         found = backpropagate(nodes, {root: self._seed(seed)}, held)
-        for node in found:
+        for node, gradient in found.items():
+            if type(gradient) is not np.float64:  # this spares a graph of Values the call
+                found[node] = conj(gradient)
             if node.op is None and (earlier := hooks.read(getattr, node, "grad")) is not None:
                 found[node] = read(earlier) + found[node]
         # One call into C, so that not even Ctrl-C can leave some gradients written and others not.
         deque(map(partial(hooks.write, setattr), found, repeat("grad"), found.values(), strict=False), 0)
 
     def _seed(self, seed: Any) -> Array:
+        if seed is None and self.dtype.kind == "c":
+            raise TypeError(COMPLEX_RESULT)
         if seed is None and not self.shape:
             return self.dtype.type(1)
         if seed is None and math.prod(self.shape) != 1:
@@ -133,10 +138,10 @@ class Tensor(Operand):
                 f"backward() needs a single number, but this Tensor has shape {self.shape}. "
                 "Call .sum() or .mean() first, or pass the incoming gradient: backward(seed)."
             )
-        seed = np.ones(self.shape, self.dtype) if seed is None else cast(unwrap(seed), self.dtype)
+        seed = np.ones(self.shape, self.dtype) if seed is None else converted(unwrap(seed), self.dtype)
         if seed.shape != self.shape:
             raise ValueError(f"The seed has shape {seed.shape}, but it must match the Tensor's {self.shape}.")
-        return seed
+        return conj(seed)
 
     # Reading and writing
 
@@ -160,8 +165,9 @@ class Tensor(Operand):
         if self._link:
             self.data[...] = new
             return
-        if self.dtype.kind == "f" and new.dtype != self.dtype and (new.dtype.kind != "f" or not new.shape):
-            new = cast(new, self.dtype)
+        kind = self.dtype.kind
+        if kind in "fc" and new.dtype != self.dtype and (new.dtype.kind != kind or not new.shape):
+            new = converted(new, self.dtype)
         HOOKS.get().write(_keep_copy, self, "_array", new)
 
     @property
@@ -177,7 +183,7 @@ class Tensor(Operand):
             if (new := unwrap(new)).shape not in ((), self.shape):
                 raise ValueError(f"A gradient of shape {new.shape} does not fit the shape {self.shape}.")
             if (new.shape, new.dtype) != (self.shape, self.dtype):
-                new = cast(broadcast(new, self.shape), self.dtype)
+                new = converted(broadcast(new, self.shape), self.dtype)
         if self.node is not None:
             HOOKS.get().write(_keep_copy, self._node, "grad", new)
 
@@ -220,7 +226,7 @@ class Tensor(Operand):
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
-        if wanted and self.dtype.kind != "f":
+        if wanted and self.dtype.kind not in "fc":
             raise TypeError(f"Only floats have gradients, and this holds {self.dtype}. Use dtype=float.")
         if bool(wanted) != self.requires_grad:
             HOOKS.get().write(setattr, self, "_node", Node(None, (), (), None) if wanted else None)
@@ -248,7 +254,7 @@ def several_results(outs: tuple[Array, ...], node: Node | None) -> tuple[Tensor,
     """A Tensor for each of an operation's results."""
     results = tuple(map(Tensor._wrap, outs))
     for i, result in enumerate(results):
-        if node is not None and result.dtype.kind == "f":
+        if node is not None and result.dtype.kind in "fc":
             result._node = Node(pick, (node, None), (outs, i), outs[i])
             result._node.holder, node.holder = weakref.ref(result), nobody
     return results

@@ -7,7 +7,7 @@ for _family in (
     *("elementwise", "constants", "activations", "ufuncs"),
     *("shape", "indexing", "drafts", "arranging", "picking", "sorting", "reductions", "statistics", "curves"),
     *("linalg", "products", "einsum", "matrices", "inverses", "determinants", "decompositions", "norms"),
-    *("writing", "binning", "polynomials", "sparse"),
+    *("writing", "binning", "polynomials", "sparse", "complexes", "fourier", "windows"),
     *("scans", "special"),  # these read the table of NumPy's ufuncs, so they follow it
 ):
     import_module(f".{_family}", __name__)

@@ -96,13 +96,21 @@ logsumexp_op = reduction("logsumexp", _logsumexp, _logsumexp_rule, composite=Tru
 
 
 def as_floats(x: Any) -> Array:
+    """For a function of real numbers only: complex ones raise."""
     x = as_array(x)
     return x if x.dtype.kind == "f" else astype(x, float)
 
 
+def as_inexact(x: Any) -> Array:
+    """Floats, or complex numbers."""
+    x = as_array(x)
+    return x if x.dtype.kind in "fc" else astype(x, float)
+
+
 def relu(x: Any) -> Array:
     """max(x, 0), with slope 0 at 0."""
-    return relu_op(as_array(x))
+    x = as_array(x)
+    return relu_op(as_floats(x) if x.dtype.kind == "c" else x)
 
 
 def sigmoid(x: Any) -> Array:

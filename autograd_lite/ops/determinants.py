@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.op import Array, Op, define
+from ..core.rules import conj
 from .elementwise import keep
 from .inverses import inv
 from .matrices import as_matrices, eye, result_class
@@ -21,10 +22,10 @@ def _product_of_others(x: Array) -> Array:
 
 
 def _rotations(a: Array) -> tuple[Array, Array, Array, Array]:
-    """The SVD, and the determinant of its two rotations: NaN for a matrix that is not finite."""
+    """The SVD with its two rotations conjugated, and their determinant: NaN for a matrix that is not finite."""
     finite = np.isfinite(a).all((-2, -1), keepdims=True)
     u, s, vh = np.linalg.svd(np.where(finite, a, 0))
-    return u, s, vh, np.where(finite, np.sign(np.linalg.det(u @ vh))[..., None, None], np.nan)
+    return conj(u), s, conj(vh), np.where(finite, np.sign(np.linalg.det(u @ vh))[..., None, None], np.nan)
 
 
 def _cofactors(a: Array) -> Array:
@@ -64,6 +65,8 @@ implements(np.linalg.det)(lambda a: det(as_matrices(a)))
 
 def _slogdet_rule(g: Array, out: Array, a: Array) -> Array:
     singular, g_log = (out[0] == 0)[..., None, None], g[1][..., None, None]
+    if a.dtype.kind == "c":  # the sign turns by the imaginary part of the change in log(det(a))
+        g_log = g_log + 1j * np.imag(g[0] * out[0])[..., None, None]
     inverse = inv(np.where(singular, eye(a.shape[-1]), a))
     return g_log * np.where(singular, np.nan, g_log.dtype.type(1)) * inverse.mT
 
@@ -74,4 +77,5 @@ slogdet = define("slogdet", lambda a: tuple(np.linalg.slogdet(a)), _slogdet_rule
 @implements(np.linalg.slogdet)
 def _slogdet(a: Any) -> Any:
     sign, log = slogdet(as_matrices(a))
-    return SlogdetResult(np.sign(sign), log)  # the sign is flat, even where the log has no slope
+    # A real sign is flat, even where the log has no slope.
+    return SlogdetResult(sign if sign.dtype.kind == "c" else np.sign(sign), log)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..core.op import Array, Op, Operand, as_array, define
-from ..core.rules import cast, ufunc
+from ..core.rules import cast, conj, converted, ufunc
 from .operands import as_operand, implements
 
-absolute = ufunc(np.absolute, lambda g, out, x: g * sgn(x))
+absolute = ufunc(
+    np.absolute, lambda g, out, x: g * (over_length(conj(x), out) if x.dtype.kind == "c" else sgn(x))
+)
 log1p = ufunc(np.log1p, lambda g, out, x: g / (1 + x))
 sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
 tanh = ufunc(np.tanh, lambda g, out, x: g * tanh_slope(x))
@@ -17,6 +19,9 @@ tanh = ufunc(np.tanh, lambda g, out, x: g * tanh_slope(x))
 
 def _tanh_slope(x: Array) -> Array:
     """1 - tanh(x)², which written so would round to 0 for large x. `cosh` is slow on most processors."""
+    if x.dtype.kind == "c":  # a complex infinity would turn into NaN, so take the side where exp shrinks
+        small = np.exp(np.where(x.real > 0, -x, x))
+        return np.square(2 * small / (1 + small * small))
     grown = np.exp(x)
     return np.square(2 / (grown + 1 / grown))
 
@@ -29,12 +34,29 @@ tanh_slope: Op = define(
     composite=True,
 )
 
+
+def turning(g: Array, direction: Array, length: Array) -> Array:
+    """The rule of `z / abs(z)`, which changes only as `z` moves at a right angle to that direction."""
+    return 1j * (np.imag(g * direction) / length) * conj(direction)
+
+
 # The slope of abs. Its own slope at the kink is NaN: a 0 there would give abs(x) ** 2 no curvature.
-sgn: Op = define("sgn", np.sign, lambda g, out, x: g * (0 / out), family="elementwise")
+sgn: Op = define(
+    "sgn",
+    np.sign,
+    lambda g, out, x: turning(g, out, abs(x)) if x.dtype.kind == "c" else g * (0 / out),
+    family="elementwise",
+)
+
+
+def over_length(x: Array, length: Array) -> Array:
+    """`x / length`. Where the length is 0, it is 0 with a slope of NaN, as for abs."""
+    tip = length == 0
+    return np.where(tip, sgn(length), x / np.where(tip, 1, length))
 
 
 def _power_base(g: Array, out: Array, x: Array, p: Array) -> Array:
-    if type(p) in (int, float):  # a fixed exponent, so this is no branch on a value
+    if type(p) in (int, float, complex):  # a fixed exponent, so this is no branch on a value
         return g * 0 if p == 0 else g * (2 * x) if p == 2 else g * (p * x ** (p - 1))
     flat = p == 0  # x**0 is flat, not 0 times a power that may overflow
     if getattr(p, "requires_grad", False):  # but that power is the slope of this rule in p
@@ -43,7 +65,8 @@ def _power_base(g: Array, out: Array, x: Array, p: Array) -> Array:
 
 
 def _power_exponent(g: Array, out: Array, x: Array, p: Array) -> Array:
-    return g * (out * np.log(np.where(x == 0, 1.0, x * 1.0)))  # 0**p is flat in p
+    one = 1 + 0j if out.dtype.kind == "c" else 1.0  # a negative base has only a complex log
+    return g * (out * np.log(np.where(x == 0, 1.0, x * one)))  # 0**p is flat in p
 
 
 power = ufunc(np.power, _power_base, _power_exponent, forward=operator.pow)
@@ -102,10 +125,10 @@ lay_out = define("copy", _lay_out, lambda g, out, x, order: g, family="moves")
 
 def astype(x: Array, dtype: Any, *, copy: bool = True, casting: Any = "unsafe") -> Array:
     dtype = np.dtype(dtype)
-    as_operand(np.empty(0, dtype))  # refuses complex and text
+    as_operand(np.empty(0, dtype))  # refuses text
     if casting != "unsafe" and not np.can_cast(x.dtype, dtype, casting):
         raise TypeError(f"Cannot turn {x.dtype} into {dtype} with casting={casting!r}.")
-    return cast(x, dtype)
+    return converted(x, dtype)
 
 
 implements(np.astype)(lambda x, dtype, *, copy=True: x.astype(dtype, copy=copy))

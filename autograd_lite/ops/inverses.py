@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..core.op import Array, Op, Operand, as_array, define
-from .activations import as_floats
+from ..core.rules import conj
+from .activations import as_inexact
+from .complexes import squared_size
 from .constants import require
 from .elementwise import astype
-from .matrices import as_matrices, mirror, over
+from .matrices import adjoint, as_matrices, mirror, over
 from .operands import implements
 
 _UNSET = sentinel("_UNSET")  # `rtol=None` has a meaning of its own
@@ -66,8 +68,9 @@ def _matrix_power(a: Any, n: int) -> Array:
 
 def _pinv_rule(g: Array, out: Array, a: Array, cutoff: Array, truncates: bool) -> Array:
     """The derivative among matrices of the same rank. `a` is square or tall, so no product outgrows it."""
-    left, right = g.mT @ (out @ out.mT), out.mT @ (out @ g.mT)
-    gradient = (left - a @ (out @ left)) + (right - right @ (out @ a)) - out.mT @ (g @ out.mT)
+    a, out, out_h, g_h = conj(a), conj(out), out.mT, adjoint(g)
+    left, right = g_h @ (out @ out_h), out_h @ (out @ g_h)
+    gradient = (left - a @ (out @ left)) + (right - right @ (out @ a)) - out_h @ (g @ out_h)
     if not truncates:
         return gradient
     # The singular values that were cut off need not be zero, and then they pull on the vectors that stay.
@@ -76,7 +79,7 @@ def _pinv_rule(g: Array, out: Array, a: Array, cutoff: Array, truncates: bool) -
     kept, cut, pairs = s[..., None], s[..., None, :], stays[..., None] & ~stays[..., None, :]
     ratio = over(cut, kept, pairs)
     pull, inner = over(ratio, kept**2 - cut**2, pairs), vh @ g @ u
-    return gradient + u @ ((pull + pull.mT) * inner + (pull + pull.mT) * (ratio + ratio.mT) * inner.mT) @ vh
+    return gradient + u @ ((pull + pull.mT) * (inner + (ratio + ratio.mT) * adjoint(inner))) @ vh
 
 
 pinv = define("pinv", lambda a, cutoff, truncates: np.linalg.pinv(a, cutoff), _pinv_rule)
@@ -89,7 +92,7 @@ def _pseudoinverse(a: Array, cutoff: Any, default: float) -> Array:
 
 @implements(np.linalg.pinv)
 def _pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _UNSET) -> Array:
-    a = as_floats(as_matrices(a))
+    a = as_inexact(as_matrices(a))
     if rcond is not None and rtol is not _UNSET:
         raise ValueError("pinv takes `rcond` or `rtol`, not both.")
     default = max(a.shape[-2:]) * float(np.finfo(a.dtype).eps) if rtol is None else 1e-15
@@ -105,13 +108,13 @@ def _deficient() -> Exception:
 @implements(np.linalg.lstsq)
 def _lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Array, Array]:
     """For a tall matrix the shape of the residuals depends on the rank, so `jit` needs full rank."""
-    a, b = as_floats(a), as_floats(b)
+    a, b = as_inexact(a), as_inexact(b)
     if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
         raise np.linalg.LinAlgError(
             f"lstsq needs shapes (m, n) and (m,) or (m, k), not {a.shape}, {b.shape}."
         )
     dtype, eps = np.result_type(a.dtype, b.dtype), float(np.finfo(float).eps)
-    a, b = astype(a, float), astype(b, float)  # as NumPy does
+    a, b = (astype(x, complex if dtype.kind == "c" else float) for x in (a, b))  # as NumPy does
     cutoff = eps * max(a.shape) if rcond is None else rcond if 0 < rcond < 1 else eps / 2
     x, s = (
         _pseudoinverse(a, cutoff if cutoff > eps * max(a.shape) else None, cutoff) @ b,
@@ -121,5 +124,6 @@ def _lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Ar
     full = rank == a.shape[1]
     if len(a) > a.shape[1] and (isinstance(full, Operand) or full):  # under `jit`, shapes are fixed
         require(full, _deficient)
-        residuals = np.sum((b - a @ x) ** 2, 0).reshape(-1)
-    return astype(x, dtype), astype(residuals, dtype), rank, astype(s, dtype)
+        residuals = np.sum(squared_size(b - a @ x), 0).reshape(-1)
+    real_dtype = np.finfo(dtype).dtype
+    return astype(x, dtype), astype(residuals, real_dtype), rank, astype(s, real_dtype)

@@ -1,10 +1,15 @@
-"""What the rules of `np.linalg` have in common. Each function takes a stack of matrices."""
+"""What the rules of `np.linalg` have in common. Each function takes a stack of matrices.
+
+The textbook rules that have an `adjoint` in them are for the gradient that points uphill. Ours is the
+conjugate of that, so such a rule starts by conjugating the matrices of the forward pass.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from ..core.op import Array, as_array, define
+from ..core.rules import conj, real
 from .elementwise import keep
 
 # `x` itself, with no derivative where the mask holds: NaN, unless an index or `where` leaves the entry out.
@@ -39,14 +44,24 @@ def lower(a: Array, k: int = 0) -> Array:
     return keep(a, np.tri(a.shape[-2], a.shape[-1], k, dtype=bool))
 
 
+def adjoint(a: Array) -> Array:
+    """The conjugate transpose."""
+    return conj(a).mT
+
+
+def _half(a: Array) -> Array:
+    """What LAPACK reads of a Hermitian matrix: the lower triangle, and of the diagonal only the real part."""
+    return np.where(eye(a.shape[-1]), real(a), lower(a)) if a.dtype.kind == "c" else lower(a)
+
+
 def mirror(a: Array) -> Array:
-    """The symmetric matrix that has the lower triangle of `a`."""
-    return lower(a) + lower(a, -1).mT
+    """The symmetric or Hermitian matrix that has the lower triangle of `a`."""
+    return _half(a) + adjoint(lower(a, -1))
 
 
 def fold(g: Array) -> Array:
     """The gradient for a function that reads only the lower triangle, which stands for the upper one too."""
-    return lower(g) + lower(g.mT, -1)
+    return _half(g) + lower(adjoint(g), -1)
 
 
 def over(x: Array, y: Array, mask: Array) -> Array:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core.op import Array, Op, Operand, define
-from ..core.rules import total, unsqueeze
-from .activations import as_floats
+from ..core.rules import conj, total, unsqueeze
+from .activations import as_inexact
+from .complexes import squared_size
 from .elementwise import astype, keep
 from .matrices import as_matrices, undefined
 from .operands import implements
@@ -15,7 +16,9 @@ from .reductions import Axes, as_axes, count, reduction
 
 
 def _p_norm(x: Array, axes: Axes, keepdims: bool, p: float) -> Array:
-    return np.sqrt(total(x * x, axes, keepdims)) if p == 2 else total(abs(x) ** p, axes, keepdims) ** (1 / p)
+    if p == 2:
+        return np.sqrt(total(squared_size(x), axes, keepdims))
+    return total(abs(x) ** p, axes, keepdims) ** (1 / p)
 
 
 def _in_range(norm: Array, p: float) -> bool:
@@ -32,7 +35,7 @@ def _p_norm_rule(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool, p: 
         x = x / (scale + (scale == 0))
         out = p_norm(x, axes, True, p)
     unit = x / unsqueeze(out + (out == 0), x, axes)
-    return unsqueeze(g, x, axes) * (unit if p == 2 else np.sign(x) * abs(unit) ** (p - 1))
+    return unsqueeze(g, x, axes) * conj(unit if p == 2 else np.sign(x) * abs(unit) ** (p - 1))
 
 
 p_norm: Op = reduction("norm", _p_norm, _p_norm_rule, composite=True)
@@ -56,13 +59,13 @@ def _extreme(x: Array, axes: Axes, keepdims: Any, order: float) -> Array:
 
 @implements(np.linalg.vector_norm)
 def _vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Array:
-    x = as_floats(x)
+    x = as_inexact(x)
     axes, keepdims = as_axes(axis, x.ndim), bool(keepdims)
     if isinstance(ord, str):
         raise ValueError(f"ord={ord!r} is not a norm of vectors. Pass a number.")
     p = 2.0 if ord is None else float(ord)
     if p == 0:  # a count, which is flat
-        return total(np.where(False, x, astype(x != 0, x.dtype)), axes, keepdims)
+        return total(np.where(False, x.real, astype(x != 0, x.real.dtype)), axes, keepdims)
     if p == 1:
         return tip(total(abs(x), axes, keepdims))
     return tip(_extreme(abs(x), axes, keepdims, p) if np.isinf(p) else p_norm(x, axes, keepdims, p))
@@ -84,7 +87,7 @@ def _matrix_norm(x: Array, ord: Any, axes: Axes, keepdims: bool) -> Array:
 
 @implements(np.linalg.norm)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
-    x = as_floats(x)
+    x = as_inexact(x)
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if len(axes) == 1 or (axis is None and ord is None):
         return _vector_norm(x, axis=axes, keepdims=keepdims, ord=ord)
@@ -99,7 +102,7 @@ implements(np.linalg.matrix_norm)(lambda x, *, keepdims=False, ord="fro": _norm(
 @implements(np.linalg.cond)
 def _cond(x: Any, p: Any = None) -> Array:
     """Infinite, with a gradient of NaN, where there is no ratio to take. A NaN in `x` gives NaN."""
-    x, matrix = as_floats(as_matrices(x)), (-2, -1)
+    x, matrix = as_inexact(as_matrices(x)), (-2, -1)
     if 0 in x.shape[-2:]:
         raise np.linalg.LinAlgError("An empty matrix has no condition number.")
     missing, finite = np.any(np.isnan(x), matrix), np.all(np.isfinite(x), matrix)
@@ -115,5 +118,5 @@ def _cond(x: Any, p: Any = None) -> Array:
         else:
             ratio = _norm(x, p, matrix) * _norm(np.linalg.inv(x), p, matrix)
     return undefined(ratio, ~regular) + astype(
-        np.where(regular, 0, np.where(missing, np.nan, np.inf)), x.dtype
+        np.where(regular, 0, np.where(missing, np.nan, np.inf)), ratio.dtype
     )

@@ -1,4 +1,4 @@
-"""What we compute with: real numbers, however people hold them. Anything else is refused here."""
+"""What we compute with: numbers, however people hold them. Anything else is refused here."""
 
 from collections.abc import Callable
 from numbers import Number
@@ -9,7 +9,7 @@ import numpy as np
 from ..core.op import CONVERT, NUMPY, Array, Operand
 from .sparse import as_sparse
 
-_READY = (Operand, float, int, np.floating)
+_READY = (Operand, float, int, np.inexact, complex)
 
 
 def implements[F: Callable[..., Any]](*numpy_functions: Any) -> Callable[[F], F]:
@@ -43,12 +43,11 @@ def as_operand(x: Any) -> Array:
     if x.dtype.kind == "O":  # such as a DataFrame with columns of floats and of bools
         items = x.ravel().tolist()
         x = (NUMPY[np.stack](items) if holds_operand(items) else np.array(items)).reshape(x.shape)
-    if x.dtype.kind not in "biuf":
+    if x.dtype.kind not in "biufc":
         refuse_text_columns(given)
-        what = "Complex numbers are not supported" if x.dtype.kind == "c" else f"Got data of type {x.dtype}"
         labels = " Number labels with np.unique(y, return_inverse=True)." * (x.dtype.kind in "UST")
         raise TypeError(
-            f"{what}: autograd-lite computes with real numbers. Convert the data to floats.{labels}"
+            f"Got data of type {x.dtype}: autograd-lite computes with numbers. Convert it to floats.{labels}"
         )
     return x
 
@@ -61,13 +60,13 @@ def refuse_text_columns(table: Any) -> None:
         for entry in column:
             if not isinstance(entry, (Number, np.bool_)):
                 raise TypeError(
-                    f"Column {name!r} holds {entry!r}, and autograd-lite computes with real numbers. Encode "
+                    f"Column {name!r} holds {entry!r}, and autograd-lite computes with numbers. Encode "
                     "text with pandas.get_dummies(X), fill gaps with X.fillna(...), or drop the column."
                 )
 
 
 def _as_array(x: Any) -> Array:
-    if type(x) is np.ndarray and x.dtype.kind in "biuf":
+    if type(x) is np.ndarray and x.dtype.kind in "biufc":
         return x
     return x if isinstance(x := as_operand(x), Operand) else np.asarray(x)
 

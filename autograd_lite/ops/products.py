@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core.op import Array, Op, as_array, define
+from ..core.rules import conj
 from .constants import deprecated
 from .linalg import matmul
 from .operands import implements
@@ -47,13 +48,13 @@ def _inner(a: Any, b: Any) -> Array:
 @implements(np.vecdot, (np.vecdot, "__call__"), np.linalg.vecdot)
 def _vecdot(a: Any, b: Any, axis: int = -1, keepdims: bool = False) -> Array:
     a, b = np.moveaxis(as_array(a), axis, -1), np.moveaxis(as_array(b), axis, -1)
-    result = matmul(a[..., None, :], b[..., None])[..., 0, 0][()]
+    result = matmul(conj(a)[..., None, :], b[..., None])[..., 0, 0][()]
     return np.expand_dims(result, axis) if keepdims else result
 
 
 implements(np.matvec)(lambda a, b: matmul(as_array(a), as_array(b)[..., None])[..., 0])
 implements(np.vecmat)(lambda a, b: matmul(np.conj(as_array(a))[..., None, :], as_array(b))[..., 0, :])
-implements(np.vdot)(lambda a, b: matmul(as_array(a).ravel(), as_array(b).ravel()))
+implements(np.vdot)(lambda a, b: matmul(conj(as_array(a)).ravel(), as_array(b).ravel()))
 implements(np.outer)(lambda a, b: as_array(a).reshape(-1, 1) * as_array(b).ravel())
 implements(np.linalg.matmul)(lambda a, b: matmul(as_array(a), as_array(b)))
 
@@ -133,4 +134,4 @@ def _convolve(a: Any, v: Any, mode: str = "full") -> Array:
 @implements(np.correlate)
 def _correlate(a: Any, v: Any, mode: str = "valid") -> Array:
     a, v = as_array(a), as_array(v)
-    return _slide(a, v[::-1], mode, leans_right=v.size > a.size)
+    return _slide(a, conj(v)[::-1], mode, leans_right=v.size > a.size)

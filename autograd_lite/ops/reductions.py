@@ -76,7 +76,7 @@ def _extreme(g: Array, out: Array, x: Array, axes: Axes, keepdims: bool) -> Arra
 def _mean(x: Array, axes: Axes, keepdims: bool) -> Array:
     if x.dtype == np.float16:  # a sum of halves overflows early
         return astype(_mean(astype(x, np.float32), axes, keepdims), np.float16)
-    return total(x if x.dtype.kind == "f" else astype(x, float), axes, keepdims) / count(x, axes)
+    return total(x if x.dtype.kind in "fc" else astype(x, float), axes, keepdims) / count(x, axes)
 
 
 total.forward = _reducer(np.add)  # the core has the plain form
@@ -163,7 +163,7 @@ def _average(
     if where is True:
         return _reduce(mean, a, axis, dtype, keepdims, True, None)
     a = as_array(a)
-    dtype = dtype or (a.dtype if a.dtype.kind == "f" else float)
+    dtype = dtype or (a.dtype if a.dtype.kind in "fc" else float)
     used = np.sum(np.broadcast_to(as_array(where), a.shape), axis, keepdims=keepdims)
     return astype(_reduce(total, a, axis, np.promote_types(dtype, "f4"), keepdims, where, 0) / used, dtype)[
         ()

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core.op import NUMPY, Array, Op, as_array, define
 from ..core.rules import unsqueeze
-from .activations import as_floats, logsumexp
+from .activations import as_inexact, logsumexp
 from .elementwise import astype
 from .operands import as_operand, implements
 from .reductions import Axes, accumulating, last, reduction
@@ -145,9 +145,9 @@ def _slopes(f: Array, spacing: Array, edge_order: int) -> Array:
 
 @implements(np.gradient)
 def _gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: int = 1) -> Array:
-    f = as_floats(f)
+    f = as_inexact(f)
     axes = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
-    steps = [as_floats(spacing) for spacing in spacings or (1.0,)]
+    steps = [as_inexact(spacing) for spacing in spacings or (1.0,)]
     steps = steps * len(axes) if len(steps) == 1 and not steps[0].ndim else steps
     if len(steps) != len(axes) or edge_order not in (1, 2):
         raise ValueError("gradient takes one spacing or one for each axis, and an edge_order of 1 or 2.")

@@ -121,7 +121,7 @@ def _full_like(a: Array, fill_value: Any, dtype: Any = None, order: str = "K", *
     if type(fill_value) in (int, float, bool):
         return fill(a, fill_value, shape, dtype, order)
     result = fill(a, 0, shape, dtype, order)
-    result[...] = fill_value if dtype.kind == "f" else astype(as_array(fill_value), dtype)
+    result[...] = fill_value if dtype.kind in "fc" else astype(as_array(fill_value), dtype)
     return result
 
 

@@ -48,7 +48,7 @@ def _sort(
     rows = a.ravel() if axis is None else a.swapaxes(axis, -1)
     if not descending:
         rows = sort(rows)
-    elif a.dtype.kind == "f":
+    elif a.dtype.kind in "fc":
         rows = -sort(-rows)  # NaNs stay at the end
     else:
         rows = sort(rows)[..., ::-1].copy()

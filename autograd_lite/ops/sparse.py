@@ -103,11 +103,8 @@ _COPIES: weakref.WeakValueDictionary[int, Entries] = weakref.WeakValueDictionary
 
 def as_sparse(matrix: Any) -> Sparse:
     """A SciPy sparse matrix or array as it is now."""
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise TypeError(
-            f"A sparse matrix must have two axes and real entries, but this is {matrix.dtype} of shape "
-            f"{matrix.shape}. Reshape it, or multiply by its .real and .imag in turn."
-        )
+    if matrix.ndim != 2:
+        raise TypeError(f"A sparse matrix must have two axes, but this has shape {matrix.shape}. Reshape it.")
     if matrix.format == "csc":  # its transpose is in rows already
         return Sparse(_copy_of(matrix.T, id(matrix)).transposed())
     return Sparse(_copy_of(matrix.tocsr(), id(matrix)))

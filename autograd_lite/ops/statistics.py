@@ -7,7 +7,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core.op import NUMPY, Array, as_array
-from .activations import as_floats
+from ..core.rules import conj
+from .activations import as_floats, as_inexact
+from .complexes import squared_size
 from .constants import require
 from .elementwise import astype, keep
 from .operands import implements
@@ -33,15 +35,15 @@ def _var(
 ) -> Array:
     if ddof and correction:
         raise ValueError("ddof and correction are two names for one thing. Give only one.")
-    a = as_floats(a) if dtype is None else astype(as_array(a), dtype)
+    a = as_inexact(a) if dtype is None else astype(as_array(a), dtype)
     deviations, lost = a - np.mean(a, axis, keepdims=True, where=where), float(ddof or correction)
     if where is True:
         freedom = max(count(a, as_axes(axis, a.ndim)) - lost, 0)
     else:
         where = np.broadcast_to(as_array(where), a.shape)
         deviations = keep(deviations, where)
-        freedom = astype(np.maximum(np.sum(where, axis, keepdims=keepdims) - lost, 0), a.dtype)
-    return np.sum(deviations**2, axis, keepdims=keepdims) / freedom
+        freedom = astype(np.maximum(np.sum(where, axis, keepdims=keepdims) - lost, 0), a.real.dtype)
+    return np.sum(squared_size(deviations), axis, keepdims=keepdims) / freedom
 
 
 @implements(np.std)
@@ -71,7 +73,7 @@ def _average(
             )
         weights = weights.transpose(tuple(map(axes.index, sorted(axes))))
         weights = weights.reshape([n if i in axes else 1 for i, n in enumerate(a.shape)])
-    weights = astype(weights, np.result_type(as_floats(a), weights))
+    weights = astype(weights, np.result_type(as_inexact(a), weights))
     scale = np.sum(weights, axis, keepdims=keepdims)
     require(scale != 0, lambda: ZeroDivisionError("The weights add up to zero."))
     result = np.sum(a * weights, axis, keepdims=keepdims) / scale
@@ -96,7 +98,7 @@ def _cov(
     rows = np.vstack([part if rowvar else part.T for part in parts])
     rows = astype(rows, dtype or np.result_type(rows, np.float64))
     often, trust = (
-        np.ones(rows.shape[1], rows.dtype) if w is None else as_floats(w) for w in (fweights, aweights)
+        np.ones(rows.shape[1], rows.real.dtype) if w is None else as_floats(w) for w in (fweights, aweights)
     )
     require((often >= 0) & (trust >= 0), lambda: ValueError("The weights of cov cannot be negative."))
     weights = often * trust
@@ -104,7 +106,7 @@ def _cov(
     freedom = (
         weights.sum() - (int(not bias) if ddof is None else ddof) * (weights * trust).sum() / weights.sum()
     )
-    return np.squeeze(rows @ (rows * weights).T / np.maximum(freedom, 0))
+    return np.squeeze(rows @ conj(rows * weights).T / np.maximum(freedom, 0))
 
 
 @implements(np.corrcoef)
@@ -112,9 +114,9 @@ def _corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) 
     covariance = _cov(x, y, rowvar, dtype=dtype)
     if not covariance.ndim:
         return covariance / covariance
-    spread = np.sqrt(np.diagonal(covariance))
+    spread = np.sqrt(np.diagonal(covariance).real)
     ratio = covariance / spread[:, None] / spread
-    return np.where(abs(ratio) > 1, np.sign(ratio), ratio)  # rounding can overshoot
+    return np.where(abs(ratio.real) > 1, np.sign(ratio.real), ratio)  # rounding can overshoot
 
 
 def _nan_as(neutral: int, function: Any) -> Callable[..., Array]:
@@ -131,7 +133,7 @@ def _nan_left_out(function: Any) -> Callable[..., Array]:
 
 def _nan_extreme(function: Any, loser: float) -> Callable[..., Array]:
     def extreme(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
-        if a.dtype.kind != "f":
+        if a.dtype.kind not in "fc":
             return function(a, axis, keepdims=keepdims)
         missing = np.isnan(a)
         return function(

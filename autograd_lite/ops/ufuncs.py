@@ -8,9 +8,10 @@ import numpy as np
 
 from ..core.op import NUMPY, Array, Operand, Rule, as_array, define
 from ..core.rules import ufunc
-from .activations import as_floats, sigmoid_op
+from .activations import as_floats, as_inexact, sigmoid_op
+from .complexes import from_parts
 from .constants import deprecated
-from .elementwise import absolute, astype, copy, keep, power, sgn
+from .elementwise import absolute, astype, keep, over_length, power, sgn, turning
 from .operands import as_operand, implements
 
 LN2, LN10 = math.log(2), math.log(10)
@@ -49,7 +50,7 @@ ufunc(np.arccos, lambda g, out, x: -g / np.sqrt((1 - x) * (1 + x)))
 ufunc(np.arctan, _arctan_rule)
 ufunc(np.sinh, lambda g, out, x: g * np.cosh(x))
 ufunc(np.cosh, lambda g, out, x: g * np.sinh(x))
-ufunc(np.arcsinh, lambda g, out, x: g / np.hypot(x, 1))
+ufunc(np.arcsinh, lambda g, out, x: g / (np.sqrt(1 + x * x) if x.dtype.kind == "c" else np.hypot(x, 1)))
 ufunc(np.arccosh, lambda g, out, x: g / (np.sqrt(x - 1) * np.sqrt(x + 1)))
 ufunc(np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x)))
 NUMPY[np.radians] = ufunc(np.deg2rad, lambda g, out, x: g * (math.pi / 180))
@@ -60,22 +61,11 @@ ufunc(
     in_floats(lambda g, out, y, x: g * (x / np.hypot(x, y) / np.hypot(x, y))),
     in_floats(lambda g, out, y, x: -g * (y / np.hypot(x, y) / np.hypot(x, y))),
 )
-implements(np.fabs)(lambda x: absolute(astype(x, np.promote_types(x.dtype, np.float16))))
+implements(np.fabs)(lambda x: absolute(astype(x, np.promote_types(x.real.dtype, np.float16))))
 implements(np.float_power)(lambda x, p: power(astype(x, np.result_type(x, np.float64)), p))
-implements(np.conjugate)(copy)
-implements(np.real)(lambda val: val)
-implements(np.real_if_close)(lambda a, tol=100: a)
-implements(np.angle)(lambda z, deg=False: np.arctan2(0, z) * (180 / math.pi if deg else 1))
-implements(np.imag)(lambda val: np.zeros_like(val))
 
 
 # Lengths
-
-
-def over_length(x: Array, length: Array) -> Array:
-    """`x / length`. Where the length is 0, it is 0 with a slope of NaN, as for abs."""
-    tip = length == 0
-    return np.where(tip, sgn(length), x / np.where(tip, 1, length))
 
 
 ufunc(np.hypot, lambda g, out, a, b: g * over_length(a, out), lambda g, out, a, b: g * over_length(b, out))
@@ -144,6 +134,8 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
 
 @implements(np.nan_to_num)
 def _nan_to_num(x: Array, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Array:
+    if x.dtype.kind == "c":
+        return from_parts(*[_nan_to_num(y, nan=nan, posinf=posinf, neginf=neginf) for y in (x.real, x.imag)])
     if x.dtype.kind != "f":
         return x.copy()
     most = np.finfo(x.dtype).max
@@ -154,7 +146,7 @@ def _nan_to_num(x: Array, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = N
 
 @implements(np.sinc)
 def _sinc(x: Array) -> Array:
-    angle = math.pi * as_floats(x)
+    angle = math.pi * as_inexact(x)
     near = abs(angle) < 1  # here the derivatives of sin(y) / y cancel to noise, so use its series
     square, far = keep(angle, near) ** 2, np.where(near, 1, angle)
     series: Array = 1
@@ -170,7 +162,12 @@ def _flat(g: Array, out: Array, *inputs: Array) -> Array:
     return keep(g, np.False_)
 
 
-for _step in (np.sign, np.floor, np.ceil, np.trunc, np.rint):
+def _sign_rule(g: Array, out: Array, x: Array) -> Array:
+    return turning(g, out, abs(x) + (x == 0)) if x.dtype.kind == "c" else _flat(g, out)
+
+
+ufunc(np.sign, _sign_rule)
+for _step in (np.floor, np.ceil, np.trunc, np.rint):
     ufunc(_step, _flat)
 floor_divide = ufunc(np.floor_divide, _flat, _flat, forward=operator.floordiv)
 remainder = ufunc(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ..core.op import Array, Op
-from ..ops.matrices import fold, lower, mirror
+from ..ops.matrices import adjoint, fold, lower, mirror
 from ..transforms.batching import batches, broadcasting
 
 
@@ -72,7 +72,8 @@ banded_solve: Op = Op("solve_banded", _banded, joint_rule=_banded_rule, is_built
 
 
 def _sylvester(a: Array, b: Array, q: Array) -> Array:
-    return _like(linalg.solve_sylvester(a, b, q), a, b, q)
+    dtype = np.result_type(a, b, q)  # SciPy would give a real matrix a real Schur form, even beside a complex one
+    return _like(linalg.solve_sylvester(*[x.astype(dtype, copy=False) for x in (a, b, q)]), a, b, q)
 
 
 def _sylvester_rule(g: Array, out: Array, a: Array, b: Array, q: Array) -> list[Array]:
@@ -85,7 +86,7 @@ sylvester: Op = Op("solve_sylvester", _sylvester, joint_rule=_sylvester_rule, is
 
 def _cholesky_rule(g: Array, out: Array, a: Array, checks: bool) -> Array:
     half = triangular_solve(out.mT, mirror(out.mT @ lower(g)) / 2, False, False, False)
-    return fold(triangular_solve(out.mT, half.mT, False, False, False))
+    return fold(triangular_solve(out.mT, adjoint(half), False, False, False))
 
 
 lower_cholesky = Op(
@@ -127,10 +128,10 @@ exponential = Op("expm", linalg.expm, (lambda g, out, a: expm_change(a.mT, g),),
 
 
 def _square_root(a: Array) -> Array:
-    if np.iscomplexobj(root := linalg.sqrtm(a)):
+    if np.iscomplexobj(root := linalg.sqrtm(a)) and not np.iscomplexobj(a):
         raise ValueError(
-            "This matrix has a negative eigenvalue, so its square root is complex, and sqrtm is "
-            "differentiated only for real results. If rounding is the cause, add a little of the identity."
+            "This real matrix has a negative eigenvalue, so its square root is complex. For that root, pass "
+            "A.astype(complex). If rounding is the cause, add a little of the identity."
         )
     return _like(root, a)
 

@@ -10,31 +10,34 @@ import numpy as np
 from scipy import linalg as _scipy
 
 from ..core.op import Array
+from ..core.rules import conj
 from ..ops import matrices
+from ..ops.activations import as_inexact
 from ..ops.elementwise import keep
+from ..ops.matrices import adjoint
 from . import _matrix_ops as ops
-from ._routing import or_scipys, passing_on, real
+from ._routing import or_scipys, passing_on
 
 __getattr__ = passing_on(_scipy)
 
-_SYMMETRIC = ("sym", "symmetric", "her", "hermitian", "pos", "positive definite")
+_HERMITIAN = ("her", "hermitian", "pos", "positive definite")
 _HALF_WIDTHS = frozendict(diagonal=0, tridiagonal=1)
 
 
 def _square(a: Any, function: str) -> Array:
-    a = np.atleast_2d(real(a, function))
+    a = np.atleast_2d(as_inexact(a))
     if a.shape[-2] != a.shape[-1]:
         raise ValueError(f"{function} needs a square matrix or a stack of them, but got shape {a.shape}.")
     return a
 
 
-def _symmetric(a: Array, lower: bool) -> Array:
-    return matrices.mirror(a if lower else a.mT)
+def _hermitian(a: Array, lower: bool) -> Array:
+    return matrices.mirror(a if lower else adjoint(a))
 
 
-def _for_columns(solver: Callable[[Array], Array], b: Any, function: str) -> Array:
+def _for_columns(solver: Callable[[Array], Array], b: Any) -> Array:
     """The operations take matrices, so a vector goes in as one column."""
-    b = np.atleast_1d(real(b, function))
+    b = np.atleast_1d(as_inexact(b))
     return solver(b[:, None])[..., 0] if b.ndim == 1 else solver(b)
 
 
@@ -56,13 +59,15 @@ def solve(
     a = _square(a, "solve")
     if assume_a in ("lower triangular", "upper triangular"):
         return solve_triangular(a, b, int(transposed), assume_a[0] == "l", check_finite=check_finite)
-    if assume_a in _SYMMETRIC:
-        a = _symmetric(a, lower)
+    if assume_a in _HERMITIAN:
+        a = _hermitian(a, lower)
+    elif assume_a in ("sym", "symmetric"):
+        a = np.where(np.tri(a.shape[-1], dtype=bool) == bool(lower), a, a.mT)
     elif assume_a in _HALF_WIDTHS:
         places = np.arange(a.shape[-1])
         a = keep(a, abs(places - places[:, None]) <= _HALF_WIDTHS[assume_a])
     a = a.mT if transposed else a
-    return _for_columns(lambda b: ops.structured_solve(a, b, assume_a, check_finite), b, "solve")
+    return _for_columns(lambda b: ops.structured_solve(a, b, assume_a, check_finite), b)
 
 
 @or_scipys(_scipy)
@@ -80,8 +85,8 @@ def solve_triangular(
         raise ValueError(f"trans={trans!r} is not known. Pass 0 or 'N' for a, and 1 or 'T' for a.T.")
     a, flips = _square(a, "solve_triangular"), trans not in (0, "N")
     settings = bool(lower) != flips, bool(unit_diagonal), check_finite
-    a = a.mT if flips else a
-    return _for_columns(lambda b: ops.triangular_solve(a, b, *settings), b, "solve_triangular")
+    a = adjoint(a) if trans in (2, "C") else a.mT if flips else a
+    return _for_columns(lambda b: ops.triangular_solve(a, b, *settings), b)
 
 
 @or_scipys(_scipy)
@@ -94,27 +99,27 @@ def solve_banded(
     check_finite: bool = True,
 ) -> Array:
     """The x with `a @ x == b`, where `ab[u + i - j, j] == a[i, j]`. The full matrix is never formed."""
-    ab, (below, above) = real(ab, "solve_banded"), map(int, l_and_u)
-    return _for_columns(lambda b: ops.banded_solve(ab, b, below, above, check_finite), b, "solve_banded")
+    ab, (below, above) = as_inexact(ab), map(int, l_and_u)
+    return _for_columns(lambda b: ops.banded_solve(ab, b, below, above, check_finite), b)
 
 
 @or_scipys(_scipy)
 def solve_sylvester(a: Any, b: Any, q: Any) -> Array:
     """The x with `a @ x + x @ b == q`."""
     name = "solve_sylvester"
-    return ops.sylvester(_square(a, name), _square(b, name), real(q, name))
+    return ops.sylvester(_square(a, name), _square(b, name), as_inexact(q))
 
 
 @or_scipys(_scipy)
 def solve_continuous_lyapunov(a: Any, q: Any) -> Array:
-    """The x with `a @ x + x @ a.T == q`."""
+    """The x with `a @ x + x @ a.conj().T == q`."""
     a = _square(a, "solve_continuous_lyapunov")
-    return solve_sylvester(a, a.mT, q)
+    return solve_sylvester(a, adjoint(a), q)
 
 
 @or_scipys(_scipy)
 def cholesky(a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    """The upper factor U with `U.T @ U == a`, or the lower one. It reads the same triangle of `a`."""
+    """The upper factor U with `U.conj().T @ U == a`, or the lower one. It reads the same triangle of `a`."""
     a = _square(a, "cholesky")
     return ops.lower_cholesky(a, check_finite) if lower else ops.lower_cholesky(a.mT, check_finite).mT
 
@@ -135,13 +140,13 @@ def cho_solve(
     c, lower = c_and_lower
     if np.any(lower) != np.all(lower):  # SciPy's cho_factor gives a flag for each matrix of a stack
         raise ValueError("This stack has both lower and upper factors. Transpose those of one kind.")
-    c = _square(c, "cho_solve") if np.all(lower) else _square(c, "cho_solve").mT
+    c = _square(c, "cho_solve") if np.all(lower) else adjoint(_square(c, "cho_solve"))
 
     def both_triangles(b: Array) -> Array:
         half = ops.triangular_solve(c, b, True, False, check_finite)
-        return ops.triangular_solve(c.mT, half, False, False, False)
+        return ops.triangular_solve(adjoint(c), half, False, False, False)
 
-    return _for_columns(both_triangles, b, "cho_solve")
+    return _for_columns(both_triangles, b)
 
 
 # Functions of a matrix
@@ -155,7 +160,7 @@ def expm(A: Any) -> Array:
 
 @or_scipys(_scipy)
 def sqrtm(A: Any) -> Array:
-    """The principal square root, which must be real. It has no derivative at a singular matrix."""
+    """The principal square root, which must be real if `A` is. It has no derivative at a singular matrix."""
     return ops.square_root(_square(A, "sqrtm"))
 
 
@@ -165,7 +170,7 @@ def sqrtm(A: Any) -> Array:
 @or_scipys(_scipy)
 def block_diag(*arrs: Any) -> Array:
     """A matrix with these blocks along its diagonal."""
-    blocks = [np.atleast_2d(real(x, "block_diag")) for x in arrs]
+    blocks = [np.atleast_2d(as_inexact(x)) for x in arrs]
     stack = np.broadcast_shapes(*(x.shape[:-2] for x in blocks))
     rows, before, width = [], 0, sum(x.shape[-1] for x in blocks)
     for x in blocks:
@@ -186,22 +191,23 @@ def _laid_out(pattern: Callable[..., Array], c: Array, r: Array) -> Array:
 @or_scipys(_scipy)
 def toeplitz(c: Any, r: Any = None) -> Array:
     """The matrix with constant diagonals whose first column is `c` and whose first row is `r`."""
-    c, r = (np.atleast_1d(real(x, "toeplitz")) for x in (c, c if r is None else r))
+    c = np.atleast_1d(as_inexact(c))
+    r = conj(c) if r is None else np.atleast_1d(as_inexact(r))
     return _laid_out(_scipy.toeplitz, c, r)
 
 
 @or_scipys(_scipy)
 def hankel(c: Any, r: Any = None) -> Array:
     """The matrix with constant antidiagonals whose first column is `c` and whose last row is `r`."""
-    c = np.atleast_1d(real(c, "hankel"))
-    r = np.zeros(c.shape, c.dtype) if r is None else np.atleast_1d(real(r, "hankel"))
+    c = np.atleast_1d(as_inexact(c))
+    r = np.zeros(c.shape, c.dtype) if r is None else np.atleast_1d(as_inexact(r))
     return _laid_out(_scipy.hankel, c, r)
 
 
 @or_scipys(_scipy)
 def circulant(c: Any) -> Array:
     """The matrix whose columns are the rotations of `c`."""
-    c = np.atleast_1d(real(c, "circulant"))
+    c = np.atleast_1d(as_inexact(c))
     return c[..., _scipy.circulant(np.arange(c.shape[-1]))]
 
 
@@ -270,23 +276,23 @@ def eigh(
     subset_by_value: Any = None,
     driver: str | None = None,
 ) -> Any:
-    """The w and v with `a @ v == b @ v * w`, for symmetric matrices. Signs of vectors are NumPy's."""
+    """The w and v with `a @ v == b @ v * w`, for Hermitian matrices. Signs of vectors are NumPy's."""
     if type != 1 or subset_by_value is not None:
         raise NotImplementedError(
             "eigh is differentiated only with type=1, and without subset_by_value, for which the shape "
             "would depend on the numbers. Use subset_by_index, or mask the values with np.where."
         )
-    a = _symmetric(_square(a, "eigh"), lower)
+    a = _hermitian(_square(a, "eigh"), lower)
     first, last = (0, a.shape[-1] - 1) if subset_by_index is None else subset_by_index
     if not 0 <= first <= last < a.shape[-1]:
         raise ValueError(f"subset_by_index={subset_by_index} must ascend, from 0 to {a.shape[-1] - 1}.")
     if b is not None:  # with b = L L.T, the values are those of inv(L) a inv(L).T
-        factor = cholesky(_symmetric(_square(b, "eigh"), lower), lower=True)
-        a = solve_triangular(factor, solve_triangular(factor, a, lower=True).mT, lower=True)
+        factor = cholesky(_hermitian(_square(b, "eigh"), lower), lower=True)
+        a = solve_triangular(factor, adjoint(solve_triangular(factor, a, lower=True)), lower=True)
     if eigvals_only:
         return np.linalg.eigvalsh(a)[..., first : last + 1]
     values, vectors = (x[..., first : last + 1] for x in np.linalg.eigh(a))
-    return values, vectors if b is None else solve_triangular(factor, vectors, "T", lower=True)
+    return values, vectors if b is None else solve_triangular(factor, vectors, "C", lower=True)
 
 
 @or_scipys(_scipy)

@@ -6,7 +6,9 @@ import numpy as np
 from scipy import signal as _scipy
 
 from ..core.op import Array, Op
-from ._routing import or_scipys, passing_on, real
+from ..core.rules import conj
+from ..ops.activations import as_inexact
+from ._routing import or_scipys, passing_on
 
 __getattr__ = passing_on(_scipy)
 
@@ -33,7 +35,7 @@ _convolve: Op = Op(
 
 
 def _pair(in1: Any, in2: Any, mode: str, function: str, ndim: int | None = None) -> tuple[Array, Array]:
-    a, v = real(in1, function), real(in2, function)
+    a, v = as_inexact(in1), as_inexact(in2)
     if a.ndim != v.ndim or ndim not in (None, a.ndim):
         axes = "equally many" if ndim is None else ndim
         raise ValueError(f"{function} needs arrays with {axes} axes, not shapes {a.shape} and {v.shape}.")
@@ -61,7 +63,7 @@ def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Ar
 def correlate(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Array:
     """The cross-correlation of two arrays with any number of axes."""
     a, v = _pair(in1, in2, mode, "correlate")
-    return convolve(a, np.flip(v), mode, method)
+    return convolve(a, np.flip(conj(v)), mode, method)
 
 
 def _extended(a: Array, widths: list[int], boundary: str, fillvalue: Any) -> Array:
@@ -111,4 +113,4 @@ def convolve2d(in1: Any, in2: Any, mode: str = "full", boundary: str = "fill", f
 def correlate2d(in1: Any, in2: Any, mode: str = "full", boundary: str = "fill", fillvalue: Any = 0) -> Array:
     """Like `convolve2d`, without flipping the second matrix."""
     a, v = _pair(in1, in2, mode, "correlate2d", 2)
-    return _filter(a, np.flip(v), mode, boundary, fillvalue, [k // 2 for k in v.shape])
+    return _filter(a, np.flip(conj(v)), mode, boundary, fillvalue, [k // 2 for k in v.shape])

@@ -104,9 +104,8 @@ def broadcasting(op: Op, batch: Batch, *inputs: Any) -> Array:
     return op(*[_aligned(x, batch, ndim) for x in inputs])
 
 
-batches(
-    *_ops("inv", "solve", "det", "slogdet", "cofactors", "cofactor_slope", "cholesky", "eigh", "svd", "qr")
-)(broadcasting)
+batches(*_ops("inv", "solve", "det", "slogdet", "cofactors", "cofactor_slope"))(broadcasting)
+batches(*_ops("cholesky", "eig", "eigh", "svd", "qr"))(broadcasting)
 
 
 @batches("reduces", *_ops("softmax", "log_softmax"))
@@ -114,7 +113,7 @@ def _along_axes(op: Op, batch: Batch, x: Array, axes: Shape, *settings: Any) -> 
     return op(opened(x, batch), tuple([axis + 1 for axis in axes]), *settings)
 
 
-@batches(*_ops("cumsum", "cumprod"))
+@batches(*_ops("cumsum", "cumprod", "fft", "rfft", "irfft"))
 def along_an_axis(op: Op, batch: Batch, x: Array, axis: int, *settings: Any) -> Array:
     return op(x.value, axis % len(x.shape) + 1, *settings)
 

@@ -11,6 +11,7 @@ from ..arrays import records, tree
 from ..core.buffer import read
 from ..core.graph import Node, ancestors, clock, pick
 from ..core.op import Array, Op, Operand
+from ..core.rules import conj
 from ..core.tensor import Tensor, several_results
 from .derivatives import vjp
 
@@ -81,7 +82,8 @@ def _one_step(results: list[Any], start: int) -> Any:
             replaced = dict(zip(tracked, chosen))
             return replay(*[replaced.get(i, x) for i, x in enumerate(inputs)])
 
-        found = dict(zip(tracked, vjp(again, *[inputs[i] for i in tracked])[1](g)))
+        pull = vjp(again, *[inputs[i] for i in tracked])[1]  # its gradients are conjugates of a rule's
+        found = dict(zip(tracked, map(conj, pull(tree.map_leaves(conj, g)), strict=True)))
         return [found.get(i) for i in range(len(inputs))]
 
     parents, values = zip(*kept.values()) if kept else ((), ())

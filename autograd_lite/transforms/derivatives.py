@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import tree
 from ..core.buffer import read
 from ..core.op import Array, as_array
+from ..core.tensor import COMPLEX_RESULT
 from ..ops.elementwise import astype
 from .batched import BATCHES, Batched, among, inside, new_batch, one_by_one, opened
 from .masks import has_nan, is_plain
@@ -57,6 +58,8 @@ def _gradient(
         )
     (output,) = run.outputs
     shape, dtype = output.shape, output.dtype
+    if dtype.kind == "c":
+        raise TypeError(COMPLEX_RESULT)
     if shape and output.size != 1:
         raise TypeError(
             f"grad needs a function that returns one number, but this returned shape {output.shape}. "
@@ -114,7 +117,7 @@ def _matching(vector: Any, structure: tree.Structure, kinds: list[Any], what: st
             raise ValueError(
                 f"The vector has shape {leaf.shape}, but must match the function's {what}: {shape}."
             )
-        arrays.append(astype(leaf, dtype if dtype.kind == "f" else float))
+        arrays.append(astype(leaf, dtype if dtype.kind in "fc" else float))
     return arrays
 
 
@@ -128,15 +131,16 @@ def jacobian(function: Callable[..., Any], argnums: Argnums = 0, has_aux: bool =
     @functools.wraps(function, updated=())
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         run = Pass(function, args, kwargs, argnums, has_aux)
-        inputs = sum(math.prod(shape) for _, shape, _ in run.inputs)
-        if inputs + _PASSES_TO_TRANSPOSE < sum(output.size for output in run.outputs):
+        if _goes_forward(run):
             blocks = list(zip(*_all_pulls(run.transposed(), axis=-1)))
         else:
             blocks = _all_pulls(run, axis=0)
         rows = []
         for output, row in zip(run.outputs, blocks):
             shaped = [block.reshape(output.shape + shape) for block, (_, shape, _) in zip(row, run.inputs)]
-            exported = [run.export(x, dtype) for x, (_, _, dtype) in zip(shaped, run.inputs)]
+            number = 1j if output.dtype.kind == "c" else 1.0
+            dtypes = [np.result_type(dtype, number) for _, _, dtype in run.inputs]
+            exported = list(map(run.export, shaped, dtypes, strict=True))
             rows.append(tree.unflatten(run.structure, exported))
         result = tree.unflatten(run.output_structure, rows)
         return (result, run.aux) if has_aux else result
@@ -147,6 +151,22 @@ def jacobian(function: Callable[..., Any], argnums: Argnums = 0, has_aux: bool =
 _PASSES_TO_TRANSPOSE = 4  # what it costs to set up a forward-mode pass
 _MOST_ENTRIES = 2**16  # in one array of a batched pass, so that it stays in cache
 _MOST_COMPILED = 2**21  # the compiler cuts its own blocks
+
+
+def _goes_forward(run: Pass) -> bool:
+    """Whether to make a pass for each entry of the inputs, and not of the outputs. Those must be real."""
+    takes_complex = any(dtype.kind == "c" for _, _, dtype in run.inputs)
+    gives_complex = any(output.dtype.kind == "c" for output in run.outputs)
+    if takes_complex and gives_complex:
+        raise TypeError(
+            "A complex result, such as the gradient in a complex argument, has two derivatives for each "
+            "complex entry, which one matrix cannot hold. Take its .real and .imag in turn, pass the parts "
+            "of the argument as real numbers, or use al.jvp, al.vjp or al.hvp."
+        )
+    if takes_complex or gives_complex:
+        return gives_complex
+    inputs = sum(math.prod(shape) for _, shape, _ in run.inputs)
+    return inputs + _PASSES_TO_TRANSPOSE < sum(output.size for output in run.outputs)  # type: ignore[no-any-return]
 
 
 def _all_pulls(run: Pass, axis: int) -> list[Any]:
@@ -167,7 +187,7 @@ def _pull_each_entry(run: Pass, position: int, selects: bool) -> list[Array]:
     output = run.outputs[position]
     if not output.size:
         return [np.zeros((0, *shape), dtype) for _, shape, dtype in run.inputs]
-    dtype = output.dtype if output.dtype.kind == "f" else float
+    dtype = output.dtype if output.dtype.kind in "fc" else float
 
     def pull(seed: Array) -> list[Array]:
         return run.pull([seed if i == position else None for i in range(len(run.outputs))], selects)

@@ -187,7 +187,8 @@ def _through_solve(mask: Array, a: Array, b: Array) -> list[Array]:
 
 
 _STACKED = frozenset(
-    OPS[name] for name in ("inv", "pinv", "det", "slogdet", "cofactors", "cholesky", "eigh", "svd", "qr")
+    OPS[name]
+    for name in ("inv", "pinv", "det", "slogdet", "cofactors", "cholesky", "eig", "eigh", "svd", "qr")
 )
 _REACH: frozendict[Op, Callable[..., list[Array]]] = frozendict(
     dict.fromkeys(_STACKED, _through_stack)
@@ -204,7 +205,7 @@ _REACH: frozendict[Op, Callable[..., list[Array]]] = frozendict(
 def _through_forward(op: Op, mask: Array, values: Sequence[Any]) -> list[Array]:
     """Follow the mask back through the steps of a composite operation, such as softmax or a dense layer."""
     leaves = [
-        Node(None, (), (), None) if hasattr(x, "ndim") and x.dtype.kind == "f" else None for x in values
+        Node(None, (), (), None) if hasattr(x, "ndim") and x.dtype.kind in "fc" else None for x in values
     ]
     try:
         root = op.forward(*[Tensor._wrap(x, leaf) if leaf else x for x, leaf in zip(values, leaves)]).node

@@ -12,7 +12,7 @@ from ..arrays.labelled import with_labels_of
 from ..core.graph import Node, ancestors, backpropagate, clock
 from ..core.hooks import HOOKS, tracking
 from ..core.op import Array, as_array
-from ..core.rules import identity
+from ..core.rules import conj, identity
 from ..core.tensor import Tensor, several_results, unwrap
 from ..ops.elementwise import astype
 from .batched import BATCHES, Batched, all_closed, all_opened, among, innermost, inside
@@ -91,7 +91,7 @@ class Pass:
         seeds: dict[Node, Array] = {}
         for root, seed in zip(self.roots, cotangents):
             if root is not None and seed is not None:
-                seed = all_opened(seed, self.batches) if self.batches else seed
+                seed = conj(all_opened(seed, self.batches) if self.batches else seed)
                 seeds[root] = seeds[root] + seed if root in seeds else seed
         walk = selected_walk if selects else backpropagate
         how = (lift if self.is_nested else as_constant) if self.builds_graph else None
@@ -102,7 +102,7 @@ class Pass:
         else:
             found = walk(self.nodes, seeds, self.wanted, how)
         return [
-            found[node] if node in found else np.zeros(shape, dtype) for node, shape, dtype in self.inputs
+            conj(found[node]) if node in found else np.zeros(shape, dtype) for node, shape, dtype in self.inputs
         ]
 
     def export(self, x: Array, dtype: Any = None) -> Array:

@@ -91,7 +91,8 @@ def _checked(out: Any, values: tuple[Any, ...], op: Op) -> Array:
             f"The forward function of {op.name} uses a Tensor that is not among its arguments, so no rule "
             "covers it. Pass that Tensor as an argument, with a rule of its own."
         )
-    if result.dtype.kind != "f" or type(out) is float:  # `return 0` must not end the graph
-        floats = [x.dtype for x in values if isinstance(x, (np.ndarray, np.generic)) and x.dtype.kind == "f"]
+    if result.dtype.kind not in "fc" or type(out) is float:  # `return 0` must not end the graph
+        arrays = [x for x in values if isinstance(x, (np.ndarray, np.generic))]
+        floats = [x.real.dtype for x in arrays if x.dtype.kind in "fc"]
         result = result.astype(np.result_type(*floats or [float]))
     return result if result.ndim else result[()]

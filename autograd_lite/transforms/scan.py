@@ -111,7 +111,7 @@ class Form:
 def _as_tree(xs: Any) -> Any:
     """A list of numbers, which have no rows of their own, can only be meant as one array."""
     is_numbers = type(xs) in (list, range) and all(
-        isinstance(x, (int, float)) for x in tree.flatten(list(xs))[0]
+        isinstance(x, (int, float, complex)) for x in tree.flatten(list(xs))[0]
     )
     return np.array(xs) if is_numbers and len(xs) else xs
 
@@ -139,7 +139,7 @@ def _own(x: Any) -> Array:
 
 def is_number(x: Any) -> bool:
     """Whether `x` is a Python number, which takes on the dtype of what it meets."""
-    return x.__class__ in (float, int, bool)
+    return x.__class__ in (float, int, bool, complex)
 
 
 def _checked(before: list[Array], after: list[Array]) -> list[Array]:

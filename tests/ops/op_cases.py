@@ -7,7 +7,7 @@ from scipy import sparse, special
 import autograd_lite as al
 from autograd_lite.extend import OPS
 from autograd_lite.ops.indexing import split_key
-from tests.ops import linalg_cases, special_cases
+from tests.ops import complex_cases, linalg_cases, special_cases
 from tests.ops.strategies import (
     ALIKE,
     ARRAY,
@@ -109,6 +109,7 @@ CASES = {
     "prod": reduces(np.prod),
     "cumsum": case(np.cumsum, ARRAY, axis),
     "cumprod": case(np.cumprod, ARRAY, axis),
+    "bessel_i": case(np.i0),
     "sort": case(np.sort, ARRAY, axis),
 }
 
@@ -122,7 +123,7 @@ def named(module, names, inputs=1, scale=1, **options):
     return {name: case(scaled(getattr(module, name)), inputs, **options) for name in names.split()}
 
 
-CASES |= linalg_cases.CASES
+CASES |= linalg_cases.CASES | complex_cases.CASES
 CASES |= named(np, "square reciprocal cbrt exp2 expm1 sin cos arctan sinh cosh arcsinh deg2rad")
 CASES |= named(np, "sign floor ceil trunc rint")
 CASES |= named(np, "rad2deg", scale=0.1)

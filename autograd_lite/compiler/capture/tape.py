@@ -11,7 +11,7 @@ from ...core.op import Array, Op
 # An operation, its Vars and settings, and its result or results.
 type Instruction = tuple[Op, tuple[Any, ...], Any]
 
-PYTHON_NUMBERS = (float, int, bool)
+PYTHON_NUMBERS = (float, int, bool, complex)
 item = Op("item", lambda x: x.item())
 expect = Op("expect", lambda holds: np.True_)  # the tape is right only while this holds, as after an `if`
 

@@ -243,6 +243,9 @@ class Traced(Operand):
         advice = "Use np.* in place of math.*, .item() in place of float(), and np.zeros_like(x) to fill."
         return float(self._known("this makes a plain float of", advice))
 
+    def __complex__(self) -> complex:
+        return complex(self._known("this makes a plain complex number of", "Write `x + 1j * y`, and np.* in place of cmath.*."))
+
     def __int__(self) -> int:
         int(self.now()[0])  # which raises where NumPy would
         return int((np.trunc(self) if self.dtype.kind == "f" else self)._decided())

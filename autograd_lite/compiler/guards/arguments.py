@@ -40,10 +40,10 @@ def kinds_of(
     tensors: dict[int, int] = {}
     for position, leaf in enumerate(leaves):
         kind = type(leaf)
-        if kind in _ARRAYS and leaf.dtype.kind in "biuf":
+        if kind in _ARRAYS and leaf.dtype.kind in "biufc":
             kinds.append(Kind("array", (leaf.shape, leaf.dtype, leaf.flags.fnc)))
         elif position not in fixed and (
-            isinstance(leaf, np.floating) or kind is float or (position in changing and is_integer(leaf))
+            isinstance(leaf, np.inexact) or kind in (float, complex) or (position in changing and is_integer(leaf))
         ):
             kinds.append(Kind("number", (kind,)))
         elif isinstance(leaf, Tensor):

@@ -175,7 +175,7 @@ class Fusion:
         """A step that runs the program of a loop's body, with each of its slots on one of the operands."""
         loop, body = x.detail
         count, stacked = len(loop.carries), len(loop.carries) + len(loop.rows)
-        new = [body.cast(body.expr(var), carry.dtype) for var, carry in zip(loop.next_carries, loop.carries)]
+        new = [body.carried(var, carry) for var, carry in zip(loop.next_carries, loop.carries)]
         new += map(body.expr, loop.outputs)
         wanted, used = set(places), set[Expr]()
         while not used or any(i not in wanted and body.inputs[i] in used for i in range(count)):

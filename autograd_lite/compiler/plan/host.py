@@ -50,6 +50,7 @@ class Host:
 
 
 def _view(address: int, access: Access, var: Var) -> Array:
-    size = var.dtype.itemsize
+    size = access.buffer.dtype.itemsize
+    strides = [n * size for n in access.strides[: len(var.shape)]]  # a complex entry spans one more axis
     whole = (ctypes.c_char * (access.buffer.size * size)).from_address(address - access.start * size)
-    return np.ndarray(var.shape, var.dtype, whole, access.start * size, [n * size for n in access.strides])
+    return np.ndarray(var.shape, var.dtype, whole, access.start * size, strides)

@@ -20,9 +20,19 @@ from typing import Any
 
 import numpy as np
 
+from ..capture.tape import Var
 from ..native.types import DType, Index, Shape
 
 FIXED = (None, 0, 0)
+
+
+class NotNative(Exception):
+    """This use of an operation has to go through Python."""
+
+
+def stored_form(var: Var) -> tuple[Shape, DType]:
+    """The shape and dtype of its expression. No expression is complex: see pairs.py."""
+    return ((*var.shape, 2), np.finfo(var.dtype).dtype) if var.dtype.char in "FD" else (var.shape, var.dtype)
 
 
 class Expr:

@@ -13,12 +13,8 @@ from ...transforms.checkpoint import recall
 from ..capture.tape import Instruction, Loop, Var, expect, item, repeat
 from ..native import arithmetic, machine
 from ..native.types import BOOL, FLOAT, INT, DType, Index, Shape
-from .ir import Builder, Expr, uniform
+from .ir import Builder, Expr, NotNative, stored_form, uniform
 from .sparse import lower_sparse
-
-
-class NotNative(Exception):
-    """This use of an operation has to go through Python."""
 
 
 class HostCall(NamedTuple):
@@ -35,7 +31,7 @@ class Scan(NamedTuple):
 class Lowering(Builder):
     def __init__(self, inputs: list[Var], tape: list[Instruction]) -> None:
         super().__init__()
-        self.inputs = [self.unique("input", None, (), var.shape, var.dtype) for var in inputs]
+        self.inputs = [self.unique("input", None, (), *stored_form(var)) for var in inputs]
         self.checks: list[Expr] = []
         self._exprs = dict(zip(inputs, self.inputs))
         for op, arguments, out in tape:
@@ -60,6 +56,9 @@ class Lowering(Builder):
             raise NotNative  # NumPy checks that a Python int fits
         return self.cast(expr, dtype)
 
+    def carried(self, x: Any, carry: Var) -> Expr:
+        return self.cast(self.expr(x), carry.dtype)
+
     def fail_if(self, wrong: Expr) -> None:
         any_wrong = self.reduce("logical_or", wrong, tuple(range(len(wrong.shape))))
         self.checks.append(self.make("check", None, (any_wrong,), (), BOOL))
@@ -83,17 +82,17 @@ class Lowering(Builder):
     def _lower_several(self, op: Op, arguments: tuple[Any, ...], outs: tuple[Var, ...]) -> list[Expr]:
         if op is repeat:
             loop, *inputs = arguments
-            body = Lowering([*loop.carries, *loop.rows, *loop.frees], loop.body)
-            starts = [self.cast(self.expr(x), carry.dtype) for x, carry in zip(inputs, loop.carries)]
+            body = type(self)([*loop.carries, *loop.rows, *loop.frees], loop.body)
+            starts = [self.carried(x, carry) for x, carry in zip(inputs, loop.carries)]
             exprs = (*starts, *map(self.expr, inputs[len(starts) :]))
             call, may_fail = self.unique("scan", Scan(loop, body), exprs, (), BOOL), bool(body.checks)
         else:
             exprs = tuple([self.expr(x) for x in arguments if type(x) is Var])
             call = self.unique("host", HostCall(op, arguments, outs), exprs, (), BOOL)
             # It may exist only to raise.
-            may_fail = not (op.rules or op.joint_rule) or outs[0].dtype.kind != "f"
+            may_fail = not (op.rules or op.joint_rule) or outs[0].dtype.kind not in "fc"
         self.checks += [call] * may_fail
-        return [self.make("result", i, (call,), out.shape, out.dtype) for i, out in enumerate(outs)]
+        return [self.make("result", i, (call,), *stored_form(out)) for i, out in enumerate(outs)]
 
 
 # Elementwise operations

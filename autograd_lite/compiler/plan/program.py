@@ -16,7 +16,7 @@ from . import blocks, memory
 from .fuse import Body, Fusion
 from .host import Host
 from .ir import Expr
-from .lower import Lowering
+from .pairs import PairLowering
 from .rolling import roll
 
 _C_ORDER, _ALIGNED, _WRITEABLE = 0x1, 0x100, 0x400  # NumPy's array flags
@@ -39,7 +39,7 @@ class Program:
 
     def __init__(self, slots: list[Slot], tape: list[Instruction]) -> None:
         reads = [slot.read for slot in slots if slot.read]
-        build = Lowering(reads, roll(tape, [slot.written for slot in slots if slot.written]))
+        build = PairLowering(reads, roll(tape, [slot.written for slot in slots if slot.written]))
         exprs = [
             (slot.read and build.expr(slot.read), slot.written and build.expr(slot.written)) for slot in slots
         ]

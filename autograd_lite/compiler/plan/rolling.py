@@ -204,7 +204,7 @@ class Turns:
         if source == "fixed" or (source is None and not takes_numbers(op, position)):
             return x
         if source is None:  # a bare number
-            return self._row(column, Var(x), x) if np.asarray(x).dtype.kind in "biuf" else x
+            return self._row(column, Var(x), x) if np.asarray(x).dtype.kind in "biufc" else x
         if source == "constants":
             return (
                 x if column.count(x) == len(column) else self._row([y.constant for y in column], x.like(), x)

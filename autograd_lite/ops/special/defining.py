@@ -17,11 +17,18 @@ def bare(name: str) -> Op:
     return Op(name, getattr(scipy.special._ufuncs, name), family="elementwise")
 
 
-def _on_numpy_numbers(rule: Rule) -> Rule:
+def _on_numpy_floats(name: str, rule: Rule) -> Rule:
     """`rule`, fed no Python numbers, which would raise at 1 / 0 and widen float32 through a ufunc."""
-    return lambda g, out, *xs: rule(
-        g, out, *[out.dtype.type(x) if type(x) in (int, float) else x for x in xs]
-    )
+
+    def converted(g: Array, out: Array, *xs: Array) -> Array:
+        if out.dtype.kind == "c":
+            raise TypeError(
+                f"scipy.special.{name} is differentiated only for real numbers, and here it gave "
+                f"{out.dtype}. Pass real numbers, or give the function a rule with al.primitive."
+            )
+        return rule(g, out, *[out.dtype.type(x) if type(x) in (int, float) else x for x in xs])
+
+    return converted
 
 
 def special(name: str, *rules: Rule) -> Op:
@@ -29,7 +36,7 @@ def special(name: str, *rules: Rule) -> Op:
     NUMPY[name] = op = define(
         name.lstrip("_"),
         lambda *xs: bare(name)(*xs),
-        *[in_floats(_on_numpy_numbers(rule)) for rule in rules],
+        *[in_floats(_on_numpy_floats(name, rule)) for rule in rules],
         family="elementwise",
         composite=True,
     )
