@@ -64,7 +64,9 @@ class Writes(Tensor):
 
     def __setitem__(self, key: Any, new: Any) -> None:
         new = as_operand(new)
-        if self.dtype.kind != "c" and (new.dtype.kind == "c" if hasattr(new, "dtype") else type(new) is complex):
+        if self.dtype.kind != "c" and (
+            new.dtype.kind == "c" if hasattr(new, "dtype") else type(new) is complex
+        ):
             new = converted(as_array(new), self.dtype)  # it refuses to drop the imaginary part
         if self.dtype.kind not in "fc" and isinstance(new, Tensor) and new.node and tracking():
             raise TypeError(

@@ -17,7 +17,7 @@ from .hooks import HOOKS, Hooks, tracking
 from .op import PLAIN_TYPES, Array, Op, Operand, Shape, as_array
 from .rules import broadcast, conj, converted
 
-_NUMBERS = frozenset((float, int, bool, complex))
+_NUMBERS = frozenset((float, int, bool))
 COMPLEX_RESULT = (
     "Only a real result has a gradient, and this one is complex. Take the real number that you want to "
     "change: abs(z) ** 2, z.real or z.imag."
@@ -79,6 +79,8 @@ class Tensor(Operand):
                     parent, is_tracked = tensor._node, True
             elif type(x) not in _NUMBERS:
                 borrows, wraps = True, wraps or isinstance(x, Operand)
+                if type(x) is complex and self.dtype == np.float64:  # 1j * np.float64(2) is no NumPy number
+                    x = np.complex128(x)
             values.append(x)
             parents.append(parent)
         is_tracked = is_tracked and (hooks.tracks is None or hooks.tracks())

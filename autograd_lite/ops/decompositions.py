@@ -12,7 +12,18 @@ from ..core.op import Array, define
 from ..core.rules import conj
 from .constants import require
 from .elementwise import keep
-from .matrices import adjoint, as_matrices, eye, fold, lower, mirror, negligible, over, result_class, undefined
+from .matrices import (
+    adjoint,
+    as_matrices,
+    eye,
+    fold,
+    lower,
+    mirror,
+    negligible,
+    over,
+    result_class,
+    undefined,
+)
 from .operands import implements
 
 EigResult, EighResult = map(result_class, (np.linalg.eig, np.linalg.eigh))

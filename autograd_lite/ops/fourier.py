@@ -48,7 +48,9 @@ def _irfft_rule(g: Array, out: Array, x: Array, axis: int, n: int, norm: Any) ->
 
 
 fft: Op = define(
-    "fft", lambda x, axis, n, norm, inverse: (np.fft.ifft if inverse else np.fft.fft)(x, n, axis, norm), _fft_rule
+    "fft",
+    lambda x, axis, n, norm, inverse: (np.fft.ifft if inverse else np.fft.fft)(x, n, axis, norm),
+    _fft_rule,
 )
 rfft: Op = define("rfft", lambda x, axis, n, norm: np.fft.rfft(x, n, axis, norm), _rfft_rule)
 irfft: Op = define("irfft", lambda x, axis, n, norm: np.fft.irfft(x, n, axis, norm), _irfft_rule)
@@ -94,7 +96,9 @@ def _along_several(last: Any, others: Any, default_axes: Any) -> Callable[..., A
             deprecated("`axes` should not be `None` if `s` is not `None`. Pass the axes that `s` is for.")
         axes = list(range(-(a.ndim if s is None else len(s)), 0) if axes is None else axes)
         if not axes:
-            raise ValueError("A Fourier transform needs at least one axis. Pass an array, and some of its axes.")
+            raise ValueError(
+                "A Fourier transform needs at least one axis. Pass an array, and some of its axes."
+            )
         if s is None:
             s = [a.shape[axis] for axis in axes[:-1]] + [None]
         if len(s) != len(axes):

@@ -72,7 +72,9 @@ banded_solve: Op = Op("solve_banded", _banded, joint_rule=_banded_rule, is_built
 
 
 def _sylvester(a: Array, b: Array, q: Array) -> Array:
-    dtype = np.result_type(a, b, q)  # SciPy would give a real matrix a real Schur form, even beside a complex one
+    dtype = np.result_type(
+        a, b, q
+    )  # SciPy would give a real matrix a real Schur form, even beside a complex one
     return _like(linalg.solve_sylvester(*[x.astype(dtype, copy=False) for x in (a, b, q)]), a, b, q)
 
 

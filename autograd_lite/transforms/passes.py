@@ -102,7 +102,8 @@ class Pass:
         else:
             found = walk(self.nodes, seeds, self.wanted, how)
         return [
-            conj(found[node]) if node in found else np.zeros(shape, dtype) for node, shape, dtype in self.inputs
+            conj(found[node]) if node in found else np.zeros(shape, dtype)
+            for node, shape, dtype in self.inputs
         ]
 
     def export(self, x: Array, dtype: Any = None) -> Array:

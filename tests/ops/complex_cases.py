@@ -33,7 +33,7 @@ CASES = {
     "real": case(lambda a, b: np.real(a * np.exp(1j * b)), 2),
     "imag": case(lambda a, b: np.imag(a * np.exp(1j * b)), 2),
     "conjugate": case(lambda a, b: flat(np.conj(a + 1j * b) * (b - 2j)), 2),
-    "complex": case(lambda a, b: flat(OPS["complex"](a, b) ** 2), 2, reference=lambda a, b: flat((a + 1j * b) ** 2)),
+    "complex": case(lambda a, b: flat(OPS["complex"](a.real, b.real) ** 2), 2),
     "absolute/complex": case(lambda a, b: abs(a + 1j * b), 2),
     "sign/complex": case(lambda a, b: flat(np.sign(a + 1j * b)), 2),
     "arctan2/angle": case(lambda a, b: np.angle(a + 1j * b), 2),

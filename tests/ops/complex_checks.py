@@ -39,8 +39,12 @@ def check_complex(function, *arrays, reference=None):
     for ours, theirs in zip(parts(function(*tensors)), parts(reference(*arrays)), strict=True):
         assert_allclose(al.Tensor(ours).numpy(), np.asarray(theirs), 1e-10, 1e-10, strict=True)
 
-    def loss(*xs, function=function):  # through sin, the gradient that reaches each rule depends on the inputs
-        return sum(np.sum(np.sin((y * complex_normal(*np.shape(y), seed=9)).real / 4)) for y in parts(function(*xs)))
+    def loss(
+        *xs, function=function
+    ):  # through sin, the gradient that reaches each rule depends on the inputs
+        return sum(
+            np.sum(np.sin((y * complex_normal(*np.shape(y), seed=9)).real / 4)) for y in parts(function(*xs))
+        )
 
     slopes = al.grad(loss, everything)
     gradients = slopes(*arrays)

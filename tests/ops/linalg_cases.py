@@ -45,7 +45,8 @@ def cofactor_slope(a, direction):
 
 
 def in_double(function):
-    return lambda a, b: function(spread(a.astype(float)) / 2, b.astype(float) / 4).astype(a.dtype)
+    one = np.float64(1)
+    return lambda a, b: function(spread(a * one) / 2, b * one / 4).astype(np.result_type(a, b))
 
 
 CASES = {

@@ -244,7 +244,11 @@ class Traced(Operand):
         return float(self._known("this makes a plain float of", advice))
 
     def __complex__(self) -> complex:
-        return complex(self._known("this makes a plain complex number of", "Write `x + 1j * y`, and np.* in place of cmath.*."))
+        return complex(
+            self._known(
+                "this makes a plain complex number of", "Write `x + 1j * y`, and np.* in place of cmath.*."
+            )
+        )
 
     def __int__(self) -> int:
         int(self.now()[0])  # which raises where NumPy would

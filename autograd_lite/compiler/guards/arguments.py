@@ -43,7 +43,9 @@ def kinds_of(
         if kind in _ARRAYS and leaf.dtype.kind in "biufc":
             kinds.append(Kind("array", (leaf.shape, leaf.dtype, leaf.flags.fnc)))
         elif position not in fixed and (
-            isinstance(leaf, np.inexact) or kind in (float, complex) or (position in changing and is_integer(leaf))
+            isinstance(leaf, np.inexact)
+            or kind in (float, complex)
+            or (position in changing and is_integer(leaf))
         ):
             kinds.append(Kind("number", (kind,)))
         elif isinstance(leaf, Tensor):
