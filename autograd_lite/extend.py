@@ -5,6 +5,7 @@ from .core.buffer import Store, read
 from .core.graph import Node, ancestors, backpropagate, clock, conform, pick
 from .core.hooks import HOOKS, PLAIN, Hooks, tracking, under
 from .core.op import NUMPY, OPS, Array, Operand, Rule
+from .core.rules import conj
 from .core.tensor import constant, unwrap
 from .ops.activations import as_floats, finite_peak
 from .ops.elementwise import astype
@@ -35,6 +36,7 @@ __all__ = [
     "clock",
     "decomposed",
     "conform",
+    "conj",
     "constant",
     "finite_peak",
     "has_nan",

@@ -29,6 +29,7 @@ def page() -> str:
     groups = {
         "np": names_in(np),
         "np.linalg": names_in(np.linalg),
+        "np.fft": names_in(np.fft),
         "np.lib.stride_tricks": names_in(np.lib.stride_tricks),
         "scipy.special": names_in(special),
         "Methods of ufuncs": [name for name in methods if not name.endswith(".outer")] + ["*.outer"],

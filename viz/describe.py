@@ -155,8 +155,8 @@ class _Builder:
         if (parent := node.inputs[position]) is not None:
             return self.of_node[parent]
         value, has_rule = node.values[position], any(node.op.rules[position : position + 1])
-        is_array = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf"
-        if not is_array and not (has_rule and isinstance(value, (int, float))):
+        is_array = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc"
+        if not is_array and not (has_rule and isinstance(value, (int, float, complex))):
             return None
         name = self.names.of_array(value)
         if name in self.constants and np.array_equal(self.constants[name].value, value, equal_nan=True):
@@ -176,6 +176,8 @@ class _Builder:
         formula: str | None
         if node in self.runs:
             local, formula = None, f"back through {result.sign}"
+        elif np.iscomplexobj(result.value) or np.iscomplexobj(receiver.value):
+            local, formula = None, None  # what is sent on is not the gradient times one number
         else:
             local, formula = self._read(node, position, outgoing)
         flow = Flow(result, receiver, local, formula, outgoing)

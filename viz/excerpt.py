@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd_lite.extend import HOOKS, Array, Node, backpropagate, conform, has_nan, read, under
+from autograd_lite.extend import HOOKS, Array, Node, backpropagate, conform, conj, has_nan, read, under
 
 from .layers import Folding
 
@@ -80,13 +80,14 @@ class Excerpt:
         in_runs = {x for run in runs for call in run for x in (call.members[-1], *call.parameters)}
         wanted = self.shown | in_runs
         hooks = HOOKS.get().adding(pull=self._pull)
-        self.gradients = under(hooks, backpropagate, self.nodes, {self.nodes[0]: seed}, wanted)
+        found = under(hooks, backpropagate, self.nodes, {self.nodes[0]: seed}, wanted)
+        self.gradients = {node: conj(gradient) for node, gradient in found.items()}
 
     def _pull(self, proceed: Callable[..., Any], node: Any, *arguments: Any) -> Any:
         gradients = proceed(node, *arguments)
         for position, (parent, gradient, value) in enumerate(zip(node.inputs, gradients, node.values)):
             if parent is not None:
-                self._observe(node, position, read(conform(gradient, value, node.op)))
+                self._observe(node, position, conj(read(conform(gradient, value, node.op))))
         return gradients
 
     def _observe(self, node: Node, position: int, outgoing: Array) -> None:

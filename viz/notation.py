@@ -46,7 +46,7 @@ class Formula(NamedTuple):
 
 def literal(x: Any) -> Formula:
     """A number, an array or a setting that has no name."""
-    if isinstance(x, (int, float, np.number, np.bool_, np.ndarray)):
+    if isinstance(x, (int, float, complex, np.number, np.bool_, np.ndarray)):
         text = inline(x) or f"array{np.shape(x)}"
     else:
         text = getattr(x, "__name__", None) or str(x)

@@ -11,6 +11,9 @@ def number(x: Array) -> str:
     """One number: a whole one in full, and any other to four digits."""
     if np.asarray(x).dtype == bool:
         return str(bool(x))
+    if np.iscomplexobj(x):
+        imag = number(np.imag(x))
+        return f"({number(np.real(x))}{'' if imag.startswith('−') else '+'}{imag}j)"
     x = float(x)
     text = str(int(x)) if x.is_integer() and abs(x) < 1e7 else f"{x:.4g}"
     return text.replace("-", "−").replace("inf", "∞").replace("nan", "NaN")
@@ -18,7 +21,7 @@ def number(x: Array) -> str:
 
 def norm(x: Array) -> float:
     """The Euclidean norm. Squaring would round a vanishing gradient to 0, and `hypot` does not."""
-    return float(np.hypot.reduce(np.ravel(x), dtype=float, initial=0))
+    return float(np.hypot.reduce(np.abs(np.ravel(x)), dtype=float, initial=0))
 
 
 def entries(x: Array) -> list[list[str]] | None:
@@ -33,6 +36,8 @@ def entries(x: Array) -> list[list[str]] | None:
 
 def spread(x: Array) -> str:
     """A summary of values: their range and mean."""
+    if np.iscomplexobj(x):
+        return f"size {spread(abs(x))}"
     finite = x[np.isfinite(x)]
     if not finite.size:
         return _trouble(x).lstrip(", ") or "empty"

@@ -8,12 +8,11 @@ import numpy as np
 
 from ..core.buffer import Buffer, Store, read
 from ..core.hooks import HOOKS, tracking
-from ..core.op import Array, Op, Operand, as_array
-from ..core.rules import broadcast, cast, converted
+from ..core.op import Array, Op, Operand
+from ..core.rules import broadcast, cast
 from ..core.tensor import Tensor, constant
 from ..ops.drafts import LARGE, Draft, is_small_part
-from ..ops.indexing import assign, index, split_key, with_item
-from ..ops.operands import as_operand
+from ..ops.indexing import assign, index, split_key, storable, with_item
 from ..ops.shape import hollow, transpose
 from .boxes import check_not_frozen
 from .extending import extends
@@ -63,11 +62,7 @@ class Writes(Tensor):
         return index(self, *settings)
 
     def __setitem__(self, key: Any, new: Any) -> None:
-        new = as_operand(new)
-        if self.dtype.kind != "c" and (
-            new.dtype.kind == "c" if hasattr(new, "dtype") else type(new) is complex
-        ):
-            new = converted(as_array(new), self.dtype)  # it refuses to drop the imaginary part
+        new = storable(new, self.dtype)
         if self.dtype.kind not in "fc" and isinstance(new, Tensor) and new.node and tracking():
             raise TypeError(
                 f"Storing into a Tensor of {self.dtype} would round the number and drop its gradient. "

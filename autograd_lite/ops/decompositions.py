@@ -99,7 +99,7 @@ implements(np.linalg.eigvalsh)(lambda a, UPLO="L": eigh(as_matrices(a), UPLO)[0]
 
 
 def _unscaled(g: Array, vectors: Array) -> Array:
-    """`g` from before LAPACK scaled each vector to length 1, and turned it until its largest entry was real."""
+    """`g` from before LAPACK scaled each vector to length 1, and made its largest entry real."""
     along = np.sum(g * vectors, -2, keepdims=True)
     is_largest = np.arange(g.shape[-1])[:, None] == np.argmax(abs(vectors.real), -2, keepdims=True)
     return g - along.real * conj(vectors) - 1j * over(along.imag, vectors.real, is_largest)

@@ -22,7 +22,7 @@ def _product_of_others(x: Array) -> Array:
 
 
 def _rotations(a: Array) -> tuple[Array, Array, Array, Array]:
-    """The SVD with its two rotations conjugated, and their determinant: NaN for a matrix that is not finite."""
+    """The SVD with its rotations conjugated, and their determinant: NaN for a matrix that is not finite."""
     finite = np.isfinite(a).all((-2, -1), keepdims=True)
     u, s, vh = np.linalg.svd(np.where(finite, a, 0))
     return conj(u), s, conj(vh), np.where(finite, np.sign(np.linalg.det(u @ vh))[..., None, None], np.nan)

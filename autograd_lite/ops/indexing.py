@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..core.op import Array, Op, Operand, Shape, as_array, define
-from ..core.rules import reshape
+from ..core.rules import converted, reshape
 from .elementwise import keep
 from .operands import as_operand
 
@@ -108,6 +108,14 @@ assign: Op = define(
 )
 
 
+def storable(new: Any, dtype: np.dtype[Any]) -> Array:
+    """`new` as an operand to write into an array of `dtype`, which must not drop an imaginary part."""
+    if type(new := as_operand(new)) is float or dtype.kind == "c":
+        return new
+    is_complex = type(new) is complex or getattr(new, "dtype", dtype).kind == "c"
+    return converted(as_array(new), dtype) if is_complex else new
+
+
 def with_item(x: Array, key: Any, new: Any) -> Array:
     """A copy of `x` after `x[key] = new`."""
-    return assign(x, as_operand(new), *split_key(key))
+    return assign(x, storable(new, x.dtype), *split_key(key))

@@ -103,7 +103,8 @@ def _quantile(
 ) -> Array:
     if method not in _ROUNDINGS:
         raise TypeError(f"method={method!r} is not supported. Use one of {', '.join(_ROUNDINGS)}.")
-    a = as_array(a) if method in ("lower", "higher", "nearest") else as_floats(a)
+    a = as_array(a)
+    a = a if method in ("lower", "higher", "nearest") and a.dtype.kind != "c" else as_floats(a)
     dtype = a.dtype if type(q) in (int, float) or method not in ("linear", "midpoint") else None
     q, axes = as_floats(q), as_axes(axis, a.ndim)
     require((q >= 0) & (q <= top), lambda: ValueError(f"q must lie between 0 and {top}."))

@@ -61,7 +61,7 @@ def logsumexp(
     if b is None and not return_sign:
         return activations.logsumexp(np.atleast_1d(as_array(a)), axis, keepdims)
     a, b = as_operand(a), as_operand(1 if b is None else b)
-    dtype = np.result_type(a, b, 1.0)
+    dtype = np.finfo(np.result_type(a, b, 1.0)).dtype  # real, so that complex numbers raise
     a, b = np.broadcast_arrays(*[np.atleast_1d(astype(as_array(x), dtype)) for x in (a, b)])
     axes = as_axes(axis, a.ndim)
     with np.errstate(all="ignore"):

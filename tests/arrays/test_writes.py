@@ -159,7 +159,7 @@ def test_a_frame_of_mixed_columns(combine):
     assert w.grad.tolist() == [2, 3.5]
 
 
-@pytest.mark.parametrize("other", [np.ma.array([1.0, 2.0], mask=[0, 1]), [1j, 2], ["a", "b"], [None, 1]])
+@pytest.mark.parametrize("other", [np.ma.array([1.0, 2.0], mask=[0, 1]), ["a", "b"], [None, 1]])
 def test_what_is_not_plain_numbers_is_refused(other):
     with pytest.raises(TypeError, match="Convert"):
         leaf([1, 1]) * other
@@ -171,7 +171,6 @@ def test_a_masked_array_cannot_read_past_the_gradient():
         al.grad(lambda x: (masked * x).sum() + x.sum())(np.ones(2))
 
 
-def test_a_complex_result_is_refused():
+def test_a_complex_result_keeps_its_gradient():
     turn = al.Op("turn", lambda x: x * 1j, (lambda g, out, x: g * 1j,))
-    with pytest.raises(TypeError, match="complex"):
-        al.grad(lambda x: abs(turn(x)).sum())(np.ones(2))
+    assert al.grad(lambda x: abs(turn(x)).sum())(np.ones(2)).tolist() == [1, 1]

@@ -73,5 +73,5 @@ def test_a_training_step_updates_complex_state():
 
 def test_only_the_transforms_are_left_to_python():
     compiled = al.jit(al.grad(lambda z: np.sum(abs(np.fft.fft(np.exp(z) / z) * z.conj()) ** 2)))
-    listing = compiled.explain(complex_normal(64))
-    assert [line.split()[1] for line in listing.splitlines() if line.startswith("python")] == ["fft", "fft"]
+    compiled(complex_normal(64))
+    assert ["fft(" in line for line in compiled.kernels().splitlines() if "python" in line] == [True, True]

@@ -128,7 +128,7 @@ def test_an_interrupted_pass_changes_nothing(error):
         lambda x: np.asarray(x[None]),
         lambda x: np.array([x, x], float),
         lambda x: np.mean([x, x]),
-        np.fft.fft,
+        np.roots,
     ],
 )
 def test_a_gradient_is_never_dropped_silently(leave):

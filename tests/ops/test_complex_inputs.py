@@ -13,8 +13,10 @@ from tests.ops.test_functions import X, every_call, results
 
 # Besides these, whatever NumPy refuses is refused, and so is all of scipy.special.
 REAL_ONLY = ("cast", "relu", "sigmoid", "softplus", "softmax", "log_softmax", "logsumexp")
-REAL_ONLY_CALLS = ("np.geomspace", "np.insert(PLAIN", "np.gradient(PLAIN", "aweights=x")
+REAL_ONLY_CALLS = ("np.geomspace", "np.insert(PLAIN", "np.gradient(PLAIN", "aweights=x", "median")
 DEPEND_ON_PHASE = ("eigh", "undefined", "svd", "svd/full")  # test_complex_linalg.py has those that do not
+# Only rules that refuse complex numbers use the first three, and the cases of the others take abs first.
+GET_NO_COMPLEX = ("sigmoid_slope", "gamma_moment", "beta_moment", "stdtr", "huber", "pseudo_huber")
 
 pytestmark = pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 
@@ -37,7 +39,7 @@ def assert_refused(function, arrays):
         al.grad(lambda xs: np.sum(abs(function(*xs))))(arrays)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in DEPEND_ON_PHASE])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in DEPEND_ON_PHASE + GET_NO_COMPLEX])
 @settings(max_examples=3)
 @given(data=st.data())
 def test_operations(name, data):
@@ -59,5 +61,7 @@ def test_compositions(call):
     z = off_the_axis(X)
     if any(part in call for part in REAL_ONLY_CALLS) or is_refused_by(function, [z]):
         assert_refused(lambda x: function(x)[0], [z])
+    elif "real_if_close" in call:  # its dtype depends on the numbers, so it cannot be mapped
+        assert [function(al.Tensor(x))[0].dtype for x in (z, X + 1e-17j)] == [complex, float]
     else:
         check_complex(function, z)

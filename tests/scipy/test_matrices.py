@@ -123,7 +123,6 @@ def test_other_names_are_scipys():
         (lambda a: linalg.sqrtm(-a), ValueError, "negative eigenvalue"),
         (lambda a: linalg.cholesky(-a), np.linalg.LinAlgError, None),
         (lambda a: linalg.expm(a[:1]), ValueError, "square"),
-        (lambda a: linalg.solve(a, np.ones(2) * 1j), TypeError, "real numbers"),
         (lambda a: linalg.solve(a, np.full(2, np.nan)), ValueError, "NaN"),
         (lambda a: linalg.eigh(a, subset_by_value=(0, 1)), NotImplementedError, "subset_by_index"),
     ],

@@ -139,10 +139,13 @@ def test_scan_and_checkpoint():
 
 def test_complex_numbers_inside_a_real_equation():
     def final(k):
-        return integrate.odeint(lambda y, t: (k * k * y).imag, [1.0], [0, 1], rtol=1e-10, atol=1e-10)[-1, 0]
+        return integrate.odeint(
+            lambda y, t: ((k + 0.3j) ** 2 * y).imag, [1.0], [0, 1], rtol=1e-10, atol=1e-10
+        )[-1, 0]
 
-    k = 0.5 + 0.3j
-    assert_allclose(al.grad(final)(k), al.grad(lambda k: np.exp((k * k).imag))(k), 1e-6)
+    assert_allclose(al.grad(final)(0.5), 0.6 * np.exp(0.3), 1e-6)
+    with pytest.raises(TypeError, match="real and imaginary parts"):
+        al.grad(final)(0.5j)
 
 
 def test_a_primitive_has_the_rule_that_it_has_for_real_numbers():
@@ -196,10 +199,14 @@ def test_pickling_and_printing():
         complex(z)
 
 
-@pytest.mark.parametrize("data", [1 + 2j, Z])
+@pytest.mark.parametrize("data", [1 + 2j, Z, np.tile(Z, (9, 1))])
 def test_pictures(data):
     z = al.Tensor(data, requires_grad=True, name="z")
     loss = energy(z * z.conj() * 2j + np.exp(1j * z.imag) + np.fft.fft(z * np.ones(3))[1])
-    loss.backward()
-    assert "z" in viz.draw(loss).source
-    assert "z" in str(viz.explain(loss))
+    assert "<svg" in viz.draw(loss).html
+    assert "conjugate(z)" in str(viz.explain(loss))
+
+
+def test_a_picture_shows_the_gradient_that_points_uphill():
+    text = str(viz.explain(energy(al.Tensor(3 + 4j, requires_grad=True, name="z"))))
+    assert "6+8j" in text and "6−8j" not in text

@@ -92,7 +92,7 @@ class Builder:
         if shape:
             array = array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
             first = array.flat[0] if array.size else array.dtype.type(0)
-            all_equal = (array == first).all() and (first != 0 or not np.signbit(array).any())
+            all_equal = (array == first).all() and (first != 0 or not np.signbit(array.real).any())
             array = np.asarray(first) if all_equal else np.ascontiguousarray(array)
         key = array.tobytes() if array.size <= 4096 else id(array)
         return self.broadcast(self.make("constant", array, (), array.shape, array.dtype, key), shape)

@@ -160,10 +160,11 @@ def _divide(a: Array, b: Array, c: Array, d: Array) -> Pair:
     """Smith's method, which divides by the larger part first so that no square overflows."""
     is_wide = abs(c) >= abs(d)
     large, small = np.where(is_wide, c, d), np.where(is_wide, d, c)
-    ratio = np.where(large == 0, 0, small / large)
-    scale = np.where(large == 0, np.inf, 1 / (large + small * ratio))
+    ratio, by_zero = small / large, (c == 0) & (d == 0)
+    scale = np.where(by_zero, np.inf, 1 / (large + small * ratio))
     real = np.where(is_wide, a + b * ratio, a * ratio + b)
-    return real * scale, np.where(is_wide, b - a * ratio, b * ratio - a) * scale
+    imag = np.where(is_wide, b - a * ratio, b * ratio - a)
+    return np.where(by_zero, a, real) * scale, np.where(by_zero, b, imag) * scale
 
 
 def _absolute(a: Array, b: Array) -> Array:

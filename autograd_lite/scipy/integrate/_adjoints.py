@@ -15,6 +15,7 @@ import numpy as np
 from ...core.op import Array, Op
 from ...core.tensor import Tensor
 from ...transforms.derivatives import grad
+from .._routing import real
 from ._stages import Problem, Stage, solve_chain
 from ._tracing import Tracer
 
@@ -98,7 +99,8 @@ class _Chain:
             return self._hamiltonian(t, inputs[:count], inputs[count:])
 
         def slope() -> list[Array]:
-            parts = [np.ravel(x).astype(float) for x in grad(hamiltonian, positions)(*inputs)]
+            gradients = grad(hamiltonian, positions)(*inputs)
+            parts = [np.ravel(real(x, "A differential equation")).astype(float) for x in gradients]
             return parts if len(parts) == 1 else [np.concatenate(parts)]
 
         return tracer.trace(slope)
