@@ -12,8 +12,7 @@ from ..core.op import Array, Op, Operand
 from ..core.rules import broadcast, cast
 from ..core.tensor import Tensor, constant
 from ..ops.drafts import LARGE, Draft, is_small_part
-from ..ops.indexing import assign, index, split_key, with_item
-from ..ops.operands import as_operand
+from ..ops.indexing import assign, index, split_key, storable, with_item
 from ..ops.shape import hollow, transpose
 from .boxes import check_not_frozen
 from .extending import extends
@@ -25,7 +24,7 @@ from .views import plain
 @extends(Tensor)
 class Writes(Tensor):
     def _is_scalar(self) -> bool:
-        return not self._link and isinstance(self._array, (np.generic, float, int))
+        return not self._link and isinstance(self._array, (np.generic, float, int, complex))
 
     def _layout(self, order: str = "C") -> Array:
         if self._link:
@@ -63,8 +62,8 @@ class Writes(Tensor):
         return index(self, *settings)
 
     def __setitem__(self, key: Any, new: Any) -> None:
-        new = as_operand(new)
-        if self.dtype.kind != "f" and isinstance(new, Tensor) and new.node and tracking():
+        new = storable(new, self.dtype)
+        if self.dtype.kind not in "fc" and isinstance(new, Tensor) and new.node and tracking():
             raise TypeError(
                 f"Storing into a Tensor of {self.dtype} would round the number and drop its gradient. "
                 "Create the Tensor with dtype=float."

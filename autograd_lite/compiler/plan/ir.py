@@ -20,9 +20,19 @@ from typing import Any
 
 import numpy as np
 
+from ..capture.tape import Var
 from ..native.types import DType, Index, Shape
 
 FIXED = (None, 0, 0)
+
+
+class NotNative(Exception):
+    """This use of an operation has to go through Python."""
+
+
+def stored_form(var: Var) -> tuple[Shape, DType]:
+    """The shape and dtype of its expression. No expression is complex: see pairs.py."""
+    return ((*var.shape, 2), np.finfo(var.dtype).dtype) if var.dtype.char in "FD" else (var.shape, var.dtype)
 
 
 class Expr:
@@ -82,7 +92,7 @@ class Builder:
         if shape:
             array = array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
             first = array.flat[0] if array.size else array.dtype.type(0)
-            all_equal = (array == first).all() and (first != 0 or not np.signbit(array).any())
+            all_equal = (array == first).all() and (first != 0 or not np.signbit(array.real).any())
             array = np.asarray(first) if all_equal else np.ascontiguousarray(array)
         key = array.tobytes() if array.size <= 4096 else id(array)
         return self.broadcast(self.make("constant", array, (), array.shape, array.dtype, key), shape)
