@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from . import machine
 from .assembly import Assembly, Vector
 from .types import BOOL, DType
+lazy from . import elementary
 
 TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 type Recipe = Callable[..., Vector]  # (assembly, *inputs) -> result
@@ -131,8 +133,20 @@ _BY_KIND = {
 }
 
 
+# Those that take longer than an addition, and how many times as long.
+COSTS = frozendict(divide=4, sqrt=4, reciprocal=4, exp=20, log=24, sin=36, cos=36)
+
+
 def has(name: str, dtype: DType) -> bool:
-    return (name, dtype.kind) in _BY_KIND
+    return (name, dtype.kind) in _BY_KIND or ((name, dtype.char) in elementary.RECIPES and machine.has_fma())
+
+
+def line(code: Assembly, name: str, dtype: DType, *inputs: Vector) -> Vector:
+    """Any line of a loop's body that computes."""
+    if name == "cast":
+        return cast(code, inputs[0], dtype)
+    recipe = elementary.RECIPES.get((name, dtype.char))
+    return recipe(code, *inputs) if recipe else apply(code, name, *inputs)
 
 
 def apply(code: Assembly, name: str, *inputs: Vector) -> Vector:

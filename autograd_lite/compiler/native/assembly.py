@@ -9,6 +9,7 @@ import numpy as np
 from .types import BOOL, INT, DType
 
 _BYTE = np.dtype(np.uint8)
+_RARELY = '!{!"branch_weights", i32 1, i32 10000}'
 
 
 def scalar_type(dtype: DType) -> str:
@@ -35,7 +36,7 @@ class Vector(NamedTuple):
     @staticmethod
     def of(number: float, dtype: DType, lanes: int) -> Vector:
         if dtype.kind == "f":
-            text = "0x" + struct.pack(">d", number).hex()
+            text = "0x" + struct.pack(">d", dtype.type(number)).hex()
         else:
             text = str(bool(number)).lower() if dtype == BOOL else str(int(number))
         return Vector(f"splat ({scalar_type(dtype)} {text})", dtype, lanes)
@@ -159,6 +160,16 @@ class Assembly:
             function = f"llvm.masked.scatter.{x.suffix}.v{x.lanes}p0"
         mask = Vector.listing([lane < active for lane in range(x.lanes)], BOOL)
         self.call("void", function, str(x), where, f"i32 {align}", str(mask))
+
+    def if_any(self, condition: Vector, compute: Callable[[], Vector], otherwise: Vector) -> Vector:
+        """`compute()` if the condition holds in some lane, which should be rare."""
+        holds = self.call("i1", f"llvm.vector.reduce.or.v{condition.lanes}i1", str(condition))
+        label, before = f"if{len(self.lines)}", self._block
+        self.lines += [f"br i1 {holds}, label %{label}, label %after{label}, !prof {_RARELY}", f"{label}:"]
+        computed, self._block = compute(), f"after{label}"
+        self.lines += [f"br label %{self._block}", f"{self._block}:"]
+        sources = f"[{computed.name}, %{label}], [{otherwise.name}, %{before}]"
+        return self.vector(computed.dtype, computed.lanes, f"phi {computed.type} {sources}")
 
     def loop(
         self,

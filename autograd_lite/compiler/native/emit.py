@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import arithmetic, loops, machine, products
+from . import arithmetic, lapack, loops, machine, products
 from .assembly import Assembly, Vector
 from .products import Matrix
 from .steps import Line, Step, Store
@@ -154,10 +154,10 @@ class _Loop:
                 values[number] = self._load(line, at, active, values)
             elif line.name == "literal":
                 values[number] = Vector.of(line.detail, line.dtype, self.lanes)
-            elif line.name == "cast":
-                values[number] = arithmetic.cast(code, values[line.inputs[0]], line.dtype)
             else:
-                values[number] = arithmetic.apply(code, line.name, *(values[i] for i in line.inputs))
+                values[number] = arithmetic.line(
+                    code, line.name, line.dtype, *(values[i] for i in line.inputs)
+                )
         for operand, store in self.writes:
             if not store.reducer:
                 x, address, stride = values[store.line], self._address(operand, at), self._stride(operand)
@@ -287,6 +287,17 @@ def _matmul(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
     for_each(code, kernel, pointers, len(kernel.shape) - 3, one)
 
 
+def _substitute(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
+    (a_m, _, a_k), *others = (strides[-3:] for strides in kernel.strides)
+
+    def one(pointers: list[str]) -> None:
+        b, out = (Matrix(pointer, *strides[:2]) for pointer, strides in zip(pointers[1:], others))
+        a = Matrix(pointers[0], a_m, a_k)
+        products.substitute(code, kernel.detail, kernel.shape[-3:], kernel.dtypes[0], a, b, out)
+
+    for_each(code, kernel, pointers, len(kernel.shape) - 3, one)
+
+
 def _blas(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
     loop = machine.inner_loop(np.matmul, kernel.dtypes)
     assert loop is not None
@@ -296,6 +307,36 @@ def _blas(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
         stride * kernel.dtypes[0].itemsize for stride in (0, 0, 0, a[0], a[2], b[2], b[1], out[0], out[1])
     ]
     _call_numpy(code, kernel, pointers, len(kernel.shape) - 3, loop, (1, m, k, n), steps)
+
+
+def _lapack(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
+    for_each(code, kernel, pointers, len(kernel.shape), lapack.caller(code, kernel.detail))
+
+
+def _scalars(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
+    failed = code.emit("alloca i8")
+    code.store(Vector.of(False, BOOL, 1), failed, 1, 1)
+
+    def turn(pointers: list[str]) -> None:
+        values: list[Any] = []
+        for name, dtype, inputs, detail in kernel.body:
+            given, value = [values[i] for i in inputs], None
+            if name == "load":
+                value = code.load(code.address(pointers[detail[0]], dtype, [(detail[1], 1)]), dtype, 1, 1, 1)
+            elif name == "store":
+                code.store(given[0], code.address(pointers[detail[0]], dtype, [(detail[1], 1)]), 1, 1)
+            elif name == "check":
+                code.store(
+                    arithmetic.apply(code, "add", code.load(failed, BOOL, 1, 1, 1), *given), failed, 1, 1
+                )
+            elif name == "bytes":
+                value = Vector.of(np.frombuffer(detail, dtype).item(), dtype, 1)
+            else:
+                value = arithmetic.line(code, name, dtype, *given)
+            values.append(value)
+
+    for_each(code, kernel, pointers, len(kernel.shape), turn)
+    _check(code, kernel, [failed])
 
 
 def _check(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
@@ -308,5 +349,8 @@ _EMITTERS: dict[str, Callable[[Assembly, Kernel, list[str]], object]] = {
     "ufunc": _ufunc,
     "matmul": _matmul,
     "transpose": _transpose,
+    "substitute": _substitute,
+    "lapack": _lapack,
+    "scalars": _scalars,
     "check": _check,
 }

@@ -24,6 +24,11 @@ def vector_bytes() -> int:
     return 64 if _FEATURES.get("avx512bw") else 32 if _FEATURES.get("avx2") else 16
 
 
+def has_fma() -> bool:
+    """Whether a * b + c is one instruction, which rounds once. On Arm it always is."""
+    return bool(_FEATURES.get("fma", "avx" not in _FEATURES))
+
+
 def vector_registers() -> int:
     return 32 if vector_bytes() == 64 or "avx" not in _FEATURES else 16  # only x86 has as few as 16
 

@@ -35,6 +35,11 @@ class Matrix(NamedTuple):
         return Matrix(self.pointer, self.across, self.down)
 
 
+class Triangle(NamedTuple):
+    is_lower: bool
+    is_unit: bool  # its diagonal counts as ones
+
+
 def choose_form(shape: Shape, a: Shape, b: Shape, out: Shape, dtype: DType) -> str:
     """The cheapest form, in cycles, given (m, n, k) and each matrix's strides."""
     m, n, k = shape
@@ -64,6 +69,17 @@ def multiply(
         m, n, a, b, out = n, m, b.T, a.T, out.T
     tiles = _Tiles(code, dtype)
     (tiles.dots if form == "dots" else tiles.rows)(m, n, k, a, b, out)
+
+
+def substitute(
+    code: Assembly, triangle: Triangle, shape: Shape, dtype: DType, a: Matrix, b: Matrix, out: Matrix
+) -> None:
+    """Solve `a @ out = b`. It is a product whose rows depend on the earlier ones."""
+    (m, n, _), tiles = shape, _Tiles(code, dtype)
+    if not triangle.is_lower:  # read from the last corner, an upper triangle is a lower one
+        a = Matrix(tiles.at(a, m - 1, m - 1).pointer, -a.down, -a.across)
+        b, out = (Matrix(tiles.at(x, m - 1, 0).pointer, -x.down, x.across) for x in (b, out))
+    tiles.substitute(m, n, triangle.is_unit, a, b, out)
 
 
 def transpose(code: Assembly, shape: Shape, dtype: DType, source: Matrix, target: Matrix) -> None:
@@ -129,6 +145,46 @@ class _Tiles:
         totals = iter(sums)
         return [self.code.intrinsic("fmuladd", x, y, next(totals)) for x in left for y in right]
 
+    def tile(self, a: Matrix, b: Matrix, rows: int, columns: int, depth: Position) -> list[Vector]:
+        """The first rows and columns of a product, with the vectors of each row in turn."""
+        offsets = range(0, columns, self.lanes)
+
+        def term(p: Position, sums: list[Vector]) -> list[Vector]:
+            column, row = self.at(a, 0, p), self.at(b, p, 0)
+            right = [self.load(row, 0, c, 1, columns - c) for c in offsets]
+            return self.add_products(
+                (self.load(column, r, 0, 0, self.lanes) for r in range(rows)), right, sums
+            )
+
+        zeros = [self.zero] * (rows * len(offsets))
+        return zeros if depth == 0 else self.code.loop(0, depth, 1, term, zeros)
+
+    def substitute(self, m: int, n: int, is_unit: bool, a: Matrix, b: Matrix, out: Matrix) -> None:
+        code, height = self.code, min(m, 4)
+
+        def tile(j: Position, columns: int, i: Position, rows: int) -> None:
+            sums = iter(self.tile(self.at(a, i, 0), self.at(out, 0, j), rows, columns, i))
+            corner, source, target = self.at(a, i, i), self.at(b, i, j), self.at(out, i, j)
+            found: dict[tuple[int, int], Vector] = {}
+            for r, c in product(range(rows), range(0, columns, self.lanes)):
+                total = next(sums)
+                for p in range(r):
+                    total = code.intrinsic(
+                        "fmuladd", self.load(corner, r, p, 0, self.lanes), found[p, c], total
+                    )
+                x = arithmetic.apply(code, "subtract", self.load(source, r, c, b.across, columns - c), total)
+                if not is_unit:
+                    x = arithmetic.apply(code, "divide", x, self.load(corner, r, r, 0, self.lanes))
+                found[r, c] = x
+                self.store(x, target, r, c, columns - c)
+
+        def panel(j: Position, columns: int) -> None:
+            tile(j, columns, 0, first := m % height or height)
+            if first < m:
+                code.loop(first, m, height, lambda i, _: tile(j, columns, i, height))
+
+        self.each(n, machine.vector_registers() // 8 * self.lanes, panel)
+
     def rows(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
         code, lanes = self.code, self.lanes
         height, width = _best_tile(m, -(-n // lanes))
@@ -139,15 +195,8 @@ class _Tiles:
             offsets, source = range(0, columns, lanes), self.at(b, start, j)
 
             def tile(i: Position, rows: int) -> None:
-                def term(p: Position, sums: list[Vector]) -> list[Vector]:
-                    column, row = self.at(corner, 0, p), self.at(source, p, 0)
-                    right = [self.load(row, 0, c, 1, columns - c) for c in offsets]
-                    return self.add_products(
-                        (self.load(column, r, 0, 0, lanes) for r in range(rows)), right, sums
-                    )
-
-                corner, target = self.at(a, i, start), self.at(out, i, j)
-                sums = code.loop(0, count, 1, term, [self.zero] * (rows * len(offsets)))
+                target = self.at(out, i, j)
+                sums = self.tile(self.at(a, i, start), source, rows, columns, count)
                 is_first = code.emit(f"icmp eq i64 {start}, 0")
                 for (r, c), total in zip(product(range(rows), offsets), sums):
                     if depth < k:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .types import DType, Index, Shape
 
-BARRIERS = ("host", "scan", "check", "poll")  # the kinds of step at which a program may stop
+BARRIERS = ("host", "scan", "scalars", "check", "poll")  # the kinds of step at which a program may stop
 
 
 @dataclass(eq=False, slots=True)
@@ -61,7 +61,7 @@ class Store(NamedTuple):
 class Step:
     """For each position in `shape`, read and write some entries. A matmul's last axes are (m, n, k)."""
 
-    kind: str  # "loop", "ufunc", "matmul", "transpose", or one of BARRIERS
+    kind: str  # "loop", "ufunc", "matmul", "substitute", "transpose", "lapack", or one of BARRIERS
     shape: Shape
     reads: list[Access] = field(default_factory=list)
     writes: list[Access] = field(default_factory=list)

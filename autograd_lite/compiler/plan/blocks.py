@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..native import loops, runtime
+from ..native import arithmetic, loops, runtime
 from ..native.steps import BARRIERS, Access, Buffer, Line, Step, Store
 
 _WORTH_SHARING = 24_000  # cycles; waking the other threads and waiting for them takes a few thousand
@@ -34,9 +34,16 @@ def cycles(step: Step) -> float:
         return step.detail.cycles  # type: ignore[no-any-return]
     if step.kind == "host":
         return 10_000 + 10 * sum(x.buffer.size for x in step.reads)
+    if step.kind == "scalars":
+        return step.size * _length(step) / 2
+    if step.kind == "lapack":
+        return (
+            500 * step.size
+            + (size := sum(x.buffer.size for x in step.reads + step.writes)) * (size / step.size) ** 0.5 / 16
+        )  # type: ignore[no-any-return]
     if step.kind == "loop":
-        return step.size * (len(step.body) + 2 * len(step.writes)) / (2 * loops.lanes(step))
-    if step.kind == "matmul":
+        return step.size * (_length(step) + 2 * len(step.writes)) / (2 * loops.lanes(step))
+    if step.kind in ("matmul", "substitute"):
         *_, m, n, k = step.shape
         return step.size / (2 * loops.lanes(step)) * (1 + 8 / min(m, n, k))
     if step.kind == "ufunc":
@@ -44,12 +51,16 @@ def cycles(step: Step) -> float:
     return step.size / 3
 
 
+def _length(step: Step) -> int:
+    return sum([arithmetic.COSTS.get(line.name, 1) for line in step.body])
+
+
 def _is_barrier(step: Step) -> bool:
     return step.kind in BARRIERS
 
 
 def _can_cut(step: Step) -> bool:
-    is_blas = step.kind == "matmul" and step.detail == "blas"  # it has threads of its own
+    is_blas = step.kind == "lapack" or step.detail == "blas"  # it has threads of its own
     return not (_is_barrier(step) or is_blas or any(store.positions for store in step.stores))
 
 
@@ -126,6 +137,8 @@ class _Chain(_Uses):
         ]
 
     def _join(self, step: Step, axis: int) -> bool:
+        if step.kind == "substitute" and len(step.shape) - axis in (1, 3):  # each row needs the earlier ones
+            return False
         if step.kind == "matmul" and _leaves_most_uncut(step, axis):
             return False
         rows: dict[Buffer, Any] = {}
@@ -144,7 +157,7 @@ class _Chain(_Uses):
             is_new_total = buffer in totals and buffer not in self.rows
             if cut is None and (buffer in writes or buffer in self.written) and not is_new_total:
                 return False
-        if step.kind == "matmul" and min(step.shape[-3:]) > 16:
+        if step.kind in ("matmul", "substitute") and min(step.shape[-3:]) > 16:
             fewest = max(fewest, 64)  # each block reads all of the other matrix
         block = _block_length(self.length, row_bytes, fewest)
         if sum(4 * buffer.size * buffer.dtype.itemsize for buffer in totals) > block * row_bytes:

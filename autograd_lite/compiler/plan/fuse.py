@@ -1,10 +1,11 @@
 """Fusion: decide which expressions get memory, and compute the rest inside the loops that use them."""
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
 from ..capture.tape import Loop
-from ..native import loops, products
+from ..native import arithmetic, loops, products
 from ..native.steps import Access, Buffer, Line, Step, Store, copy_step, dense_strides
 from ..native.types import Index, Shape
 from .ir import Expr, compose, identity, reachable, uniform
@@ -12,7 +13,6 @@ from .ir import Expr, compose, identity, reachable, uniform
 _INLINE = ("map", "view", "take")
 _LONGEST = 48  # operations in one expression; this keeps the kernels of an unrolled loop few and alike
 _CHEAP = 8  # operations that are quicker to repeat than to store
-_SLOW = {"divide": 4, "sqrt": 4, "reciprocal": 4}
 
 
 def choose_stored(exprs: list[Expr], outputs: set[Expr]) -> set[Expr]:
@@ -32,7 +32,9 @@ def choose_stored(exprs: list[Expr], outputs: set[Expr]) -> set[Expr]:
     streams: dict[Expr, frozenset[Expr]] = {}  # the arrays as large as itself that an expression reads
     for x in exprs:
         if x.kind in _INLINE:
-            cost[x] = (x.kind != "view") * _SLOW.get(x.detail, 1) + sum([cost.get(y, 0) for y in x.inputs])
+            cost[x] = (x.kind != "view") * arithmetic.COSTS.get(x.detail, 1) + sum(
+                [cost.get(y, 0) for y in x.inputs]
+            )
             large = [streams.get(y, frozenset([y])) for y in x.inputs if y.size >= x.size > 1]
             streams[x] = frozenset().union(*large)
             # A broadcast temporary is far larger than what it is made of, so it is worth more repeating.
@@ -50,7 +52,7 @@ def choose_stored(exprs: list[Expr], outputs: set[Expr]) -> set[Expr]:
 
 def _needs_memory(x: Expr) -> tuple[Expr, ...]:
     """The inputs that cannot, or should not, be computed on the spot."""
-    if x.kind in ("ufunc", "matmul", "host", "scan", "check", "reshape"):
+    if x.kind in ("ufunc", "matmul", "substitute", "host", "lapack", "scan", "check", "reshape"):
         return x.inputs
     if x.kind == "view":
         used = {axis for axis, _, _ in x.detail}
@@ -101,7 +103,9 @@ class Fusion:
         for x in exprs:
             if x.kind == "result":
                 self._results.setdefault(x.inputs[0], {})[x.detail] = x
-            for dense in {"reshape": x.inputs, "scan": x.inputs, "result": (x,)}.get(x.kind, ()):
+            for dense in {"reshape": x.inputs, "scan": x.inputs, "result": (x,), "substitute": (x,)}.get(
+                x.kind, ()
+            ):
                 self._layouts[dense] = dense_strides(dense.shape)
         claimed: set[Expr] = set()
         sources = [self._claim(x, claimed) for x in outputs]
@@ -138,6 +142,8 @@ class Fusion:
         return self._places.get(x) or self._places[x.inputs[0]].at(x.detail, len(x.shape))
 
     def _schedule(self, x: Expr) -> None:
+        if x.kind == "lapack":
+            return self._lapack(x)
         if x.kind in ("host", "scan"):
             results = self._results.get(x, {})
             places = {i: _fresh(result, dense_strides(result.shape)) for i, result in results.items()}
@@ -155,6 +161,8 @@ class Fusion:
             place = self._compute(x.inputs[0], layout, x)
         elif x.kind == "update":
             place = self._update(x, layout)
+        elif x.kind == "substitute":
+            place = self._substitute(x)
         elif x.kind == "matmul":
             place = self._product(x, layout or dense_strides(x.shape, loops.product_order(x.shape, x.dtype)))
         else:
@@ -170,6 +178,16 @@ class Fusion:
     def _host(self, x: Expr, places: dict[int, Access]) -> Step:
         reads = list(map(self._access, x.inputs))
         return Step("host", (), reads, list(places.values()), detail=(x.detail, list(places)))
+
+    def _lapack(self, x: Expr) -> None:
+        (routine, forms), count = x.detail, len(x.shape)
+        places = [Access(Buffer(math.prod(shape), dtype), 0, dense_strides(shape)) for shape, dtype in forms]
+        first, *others = x.inputs
+        self._append(copy_step(self._matrix(first, (-1,)), places[0], first.shape))
+        reads = [self._dense(y, count) for y in others]
+        stacks = [[each._replace(strides=each.strides[:count]) for each in side] for side in (reads, places)]
+        self._append(Step("lapack", x.shape, *stacks, detail=routine, partial=True))
+        self._places.update({result: places[i] for i, result in self._results[x].items()})
 
     def _scan(self, x: Expr, places: dict[int, Access]) -> Step:
         """A step that runs the program of a loop's body, with each of its slots on one of the operands."""
@@ -188,19 +206,19 @@ class Fusion:
                 step.reads.append(places[i])
                 program.slots.append((inner, new[i]))
             elif inner in used:
-                step.reads.append(self._dense(outer, loop if count <= i < stacked else None))
+                place = self._dense(outer, is_row := count <= i < stacked)
+                step.reads.append(_by_rows(place, loop) if is_row else place)
                 program.slots.append((inner, None))
         for i in sorted(places):
             step.writes.append(places[i] if i < count else _by_rows(places[i], loop))
             program.slots.append((None, None if i < count else new[i]))
         return step
 
-    def _dense(self, x: Expr, loop: Loop | None) -> Access:
-        """`x` with no gaps, or with a loop, each of its rows."""
-        place, first = self._access(x), int(loop is not None)
-        if place.strides[first:] != dense_strides(x.shape)[first:]:
-            place = self._compute(x, dense_strides(x.shape))
-        return place if loop is None else _by_rows(place, loop)
+    def _dense(self, x: Expr, outer_axes: int) -> Access:
+        """`x` with no gaps, except along its outer axes."""
+        place = self._access(x)
+        is_dense = place.strides[outer_axes:] == dense_strides(x.shape)[outer_axes:]
+        return place if is_dense else self._compute(x, dense_strides(x.shape))
 
     def _product(self, x: Expr, layout: tuple[int, ...]) -> Access:
         left, right = x.inputs
@@ -215,6 +233,17 @@ class Fusion:
         self._append(Step("matmul", shape, reads, [place._replace(strides=(*layout, 0))], detail=form))
         return place
 
+    def _substitute(self, x: Expr) -> Access:
+        a, b, place = (
+            self._access(x.inputs[0]),
+            self._matrix(x.inputs[1], (-1,)),
+            _fresh(x, dense_strides(x.shape)),
+        )
+        left = a._replace(strides=(*a.strides[:-1], 0, a.strides[-1]))
+        right, out = (each._replace(strides=(*each.strides, 0)) for each in (b, place))
+        self._append(Step("substitute", (*x.shape, x.shape[-2]), [left, right], [out], detail=x.detail))
+        return place
+
     def _matrix(self, x: Expr, axes: tuple[int, ...]) -> Access:
         """`x` contiguous along one of these axes, by a copy if need be."""
         place, ndim = self._access(x), len(x.shape)
@@ -223,7 +252,7 @@ class Fusion:
             for axis in (-1, -2)
             if place.strides[axis] == 1 and place.strides[-3 - axis] >= x.shape[axis]
         ]
-        if not axes or set(dense) & set(axes):
+        if not axes or set(dense) & set(axes) or any(x.shape[axis] == 1 for axis in axes):
             return place
         layout = dense_strides(x.shape, [*range(ndim - 2), ndim - 3 - axes[0], ndim + axes[0]])
         if not dense or min(x.shape[-2:]) < 4:

@@ -10,8 +10,10 @@ update            a copy of `base` with `part` written or added to a region: see
 empty             room for updates to fill, as in a concatenation
 ufunc, matmul     one of NumPy's own loops
 host              any Python function
+substitute        the solution of a triangular system
+lapack            a routine of LAPACK, which overwrites a copy of its first input
 scan              a loop; `detail` holds the expressions of its body
-result            one of the results of those two
+result            one of the results of those three
 check             stops the program if its input is true
 """
 
@@ -171,6 +173,18 @@ class Builder:
             return self.broadcast(self.constant(name in ("multiply", "logical_and"), x.dtype), shape)
         axes = tuple(axis for axis in axes if x.shape[axis] != 1)
         return self.make("reduce", (name, axes), (x,), shape, x.dtype) if axes else x
+
+    def joined(self, parts: list[Expr], axis: int) -> Expr:
+        """A concatenation. Along the other axes, the parts broadcast."""
+        axis, start = axis % len(parts[0].shape), 0
+        shape = list(np.broadcast_shapes(*{(*x.shape[:axis], 1, *x.shape[axis + 1 :]) for x in parts}))
+        shape[axis] = sum([x.shape[axis] for x in parts])
+        whole = self.unique("empty", None, (), tuple(shape), parts[0].dtype)
+        for part in parts:
+            region = tuple([(i, 1, start if i == axis else 0) for i in range(len(shape))])
+            shape[axis], start = part.shape[axis], start + part.shape[axis]
+            whole = self.update(whole, self.broadcast(part, tuple(shape)), region, tuple(shape), False)
+        return whole
 
     def update(
         self, base: Expr, part: Expr, region: Index, shape: Shape, adds: bool, *positions: Expr

@@ -54,7 +54,7 @@ def _lines(plan: Plan, slot_names: list[str], temporaries: dict[Buffer, str]) ->
             formulas = _formulas(step, [name(x) for x in step.reads], [name(x) for x in step.writes])
             kind = indent + ("python" if step.kind == "host" else step.kind)
             lines.append(
-                f"{kind:<12}{'x'.join(map(str, step.shape)) or '1':<16}" + f"\n{'':<28}".join(formulas)
+                f"{kind:<11} {'x'.join(map(str, step.shape)) or '1':<16}" + f"\n{'':<28}".join(formulas)
             )
     return lines
 
@@ -62,10 +62,15 @@ def _lines(plan: Plan, slot_names: list[str], temporaries: dict[Buffer, str]) ->
 def _formulas(step: Step, reads: list[str], writes: list[str]) -> list[str]:
     if step.kind == "check":
         return [f"stop if {reads[0]}"]
+    if step.kind == "scalars":
+        turns = f", for each of {step.size:,} turns" * bool(step.shape)
+        return [f"{', '.join(writes) or '_'} = {len(step.body)} lines on {', '.join(reads)}{turns}"]
     if step.kind == "poll":
         return ["stop at Ctrl-C"]
     if step.kind == "matmul":
         return [f"{writes[0]} = {reads[0]} @ {reads[1]}"]
+    if step.kind == "substitute":
+        return [f"{writes[0]} = solve_triangular({reads[0]}, {reads[1]})"]
     if step.kind == "transpose":
         return [f"{writes[0]} = {reads[0]}"]
     if step.kind != "loop":

@@ -1,5 +1,6 @@
 """Lowering: each recorded operation becomes expressions. One with no native form stays a call to Python."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
@@ -8,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.op import NUMPY, OPS, Op
-from ...ops.indexing import ARRAY, Pattern
 from ...transforms.checkpoint import recall
 from ..capture.tape import Instruction, Loop, Var, expect, item, repeat
 from ..native import arithmetic, machine
 from ..native.types import BOOL, FLOAT, INT, DType, Index, Shape
+from . import factors, indexing
 from .ir import Builder, Expr, NotNative, stored_form, uniform
 from .sparse import lower_sparse
 
@@ -33,6 +34,8 @@ class Lowering(Builder):
         super().__init__()
         self.inputs = [self.unique("input", None, (), *stored_form(var)) for var in inputs]
         self.checks: list[Expr] = []
+        self.factors: dict[Expr, factors.Factors] = {}
+        self.triangles: set[Expr] = set()  # matrices that are known to be lower triangular
         self._exprs = dict(zip(inputs, self.inputs))
         for op, arguments, out in tape:
             if type(out) is tuple:
@@ -59,6 +62,19 @@ class Lowering(Builder):
     def carried(self, x: Any, carry: Var) -> Expr:
         return self.cast(self.expr(x), carry.dtype)
 
+    def call(self, function: np.ufunc, dtype: DType, *inputs: Expr) -> Expr:
+        """A ufunc of inputs of one type: as arithmetic if there is a recipe, or else by NumPy's own loop."""
+        given = inputs[0].dtype
+        if function is getattr(np, function.__name__, None) and arithmetic.has(function.__name__, given):
+            return self.map(function.__name__, dtype, *inputs)
+        loop = machine.inner_loop(function, (*[given] * len(inputs), dtype))
+        if loop is None or (
+            function is np.power and dtype.kind != "f"
+        ):  # that one raises from inside its loop
+            raise NotNative
+        shape = np.broadcast_shapes(*[x.shape for x in inputs])
+        return self.make("ufunc", loop, tuple([self.broadcast(x, shape) for x in inputs]), shape, dtype)
+
     def fail_if(self, wrong: Expr) -> None:
         any_wrong = self.reduce("logical_or", wrong, tuple(range(len(wrong.shape))))
         self.checks.append(self.make("check", None, (any_wrong,), (), BOOL))
@@ -73,6 +89,8 @@ class Lowering(Builder):
                     return _on_python_ints(op, self, out, *arguments)
                 if op in LOWERINGS:
                     return LOWERINGS[op](self, out, *arguments)
+                if op.is_built_in and op.name == "solve_triangular":  # SciPy's, which may not be imported
+                    return factors.solve_triangular(self, out, *arguments)
                 if (function := _ufunc_of(op)) is not None:
                     return _ufunc(function, self, out, *arguments)
         except NotNative, OverflowError:
@@ -80,6 +98,9 @@ class Lowering(Builder):
         return self._lower_several(op, arguments, (out,))[0]
 
     def _lower_several(self, op: Op, arguments: tuple[Any, ...], outs: tuple[Var, ...]) -> list[Expr]:
+        if op is OPS["slogdet"]:
+            with contextlib.suppress(NotNative):
+                return factors.slogdet(self, outs, *arguments)
         if op is repeat:
             loop, *inputs = arguments
             body = type(self)([*loop.carries, *loop.rows, *loop.frees], loop.body)
@@ -124,12 +145,7 @@ def _ufunc(function: np.ufunc, build: Lowering, out: Var, *arguments: Any) -> Ex
     inputs = [build.expr(x, types[0]) for x in arguments]
     if function is np.power and (power := _small_power(build, *inputs)) is not None:
         return build.broadcast(power, out.shape)
-    if function is getattr(np, function.__name__, None) and arithmetic.has(function.__name__, types[0]):
-        return build.map(function.__name__, result, *inputs)
-    loop = machine.inner_loop(function, (*types, result))
-    if loop is None or (function is np.power and result.kind != "f"):  # that one raises from inside its loop
-        raise NotNative
-    return build.make("ufunc", loop, tuple(build.broadcast(x, out.shape) for x in inputs), out.shape, result)
+    return build.call(function, result, *inputs)
 
 
 def _on_python_ints(op: Op, build: Lowering, out: Var, *arguments: Any) -> Expr:
@@ -149,15 +165,29 @@ def _on_python_ints(op: Op, build: Lowering, out: Var, *arguments: Any) -> Expr:
 
 
 def _small_power(build: Lowering, x: Expr, exponent: Expr) -> Expr | None:
-    p = uniform(exponent)
-    if p in (0, 1):
-        return x if p else build.filled(1, x)
-    if p in (2, 3, 4):
-        square = build.map("multiply", x.dtype, x, x)
-        return square if p == 2 else build.map("multiply", x.dtype, square, x if p == 3 else square)
-    if x.dtype.kind == "f" and p in (0.5, -1):
-        return build.map("sqrt" if p == 0.5 else "reciprocal", x.dtype, x)
-    return None
+    """Whole and half powers as products, each of which adds half a unit of rounding error."""
+    if (
+        (p := uniform(exponent)) is None
+        or not abs(p) <= 16
+        or (p % 1 and abs(p) not in (0.5, 1.5, 2.5))
+        or (p < 0 and x.dtype.kind != "f")
+    ):
+        return None
+
+    def do(name: str, *inputs: Expr) -> Expr:
+        return build.map(name, x.dtype, *inputs)
+
+    def whole(x: Expr, n: int) -> Expr:
+        if n < 2:
+            return x if n else build.filled(1, x)
+        return do("multiply", whole(x, n - n // 2), whole(x, n // 2))
+
+    if p == 0.5:
+        return do("sqrt", x)
+    if p % 1:  # unlike `sqrt`, `pow` takes -0.0 and -inf for their opposites
+        x = do("where", build.map("isinf", BOOL, x), do("absolute", x), x)
+        x, p = do("absolute", do("sqrt", x)), 2 * p
+    return whole(x if p >= 0 else do("reciprocal", x), int(abs(p)))
 
 
 def _where(build: Lowering, out: Var, condition: Any, a: Any, b: Any = 0) -> Expr:
@@ -239,128 +269,7 @@ def _convolve(build: Lowering, out: Var, left: Any, right: Any, mode: str) -> Ex
 
 
 def _concatenate(build: Lowering, out: Var, axis: int, edges: Shape, *parts: Any) -> Expr:
-    joined = build.unique("empty", None, (), out.shape, out.dtype)
-    for start, part in zip(edges, parts):
-        region = tuple((i, 1, start if i == axis else 0) for i in range(len(out.shape)))
-        joined = build.update(joined, build.expr(part, out.dtype), region, part.shape, False)
-    return joined
-
-
-# Indexing
-
-
-class Key(NamedTuple):
-    """An index as a view, arrays that index its leading axes, and a transposition of the result."""
-
-    region: Index
-    region_shape: Shape
-    positions: tuple[Expr, ...]
-    shape: Shape  # before the transposition
-    axes: tuple[int, ...]
-
-
-def _key(build: Lowering, shape: Shape, pattern: Pattern, arrays: tuple[Var, ...]) -> Key:
-    parts: list[Any] = []
-    remaining = iter(arrays)
-    for part in pattern:
-        if part is not ARRAY:
-            parts.append(part)
-        elif (array := next(remaining)).dtype != bool:
-            parts.append(build.expr(array, INT))
-        elif array.constant is not None and array.shape:
-            parts += map(build.constant, np.nonzero(array.constant))
-        else:
-            raise NotNative
-    picks = [i for i, part in enumerate(parts) if type(part) in (int, Expr)]
-    together = bool(picks) and picks[-1] - picks[0] == len(picks) - 1  # if not, NumPy moves them to the front
-    rest = [slice(None)] * (len(shape) - sum(part is not None and part is not ... for part in parts))
-    gap = next((i for i, part in enumerate(parts) if part is ...), len(parts))
-    parts[gap : gap + 1] = rest
-
-    count = sum(type(part) is Expr for part in parts)
-    region: list[tuple[int | None, int, int]] = []
-    indexed: list[int] = []
-    sliced: list[int] = []
-    positions: list[Expr] = []
-    before = 0
-    for part in parts:
-        if part is None:
-            sliced.append(1)
-            continue
-        length = shape[len(region)]
-        if type(part) is slice:
-            span = range(length)[part]
-            region.append((count + len(sliced), span.step, span.start))
-            sliced.append(len(span))
-            continue
-        before = len(sliced) if together else 0
-        if type(part) is int:
-            region.append((None, 0, part % length))
-        else:
-            region.append((len(indexed), 1, 0))
-            indexed.append(length)
-            positions.append(_checked(build, part, length))
-    lead = np.broadcast_shapes(*(x.shape for x in positions))
-    order = list(range(len(lead), len(lead) + len(sliced)))
-    order[before:before] = range(len(lead))
-    spread = tuple(build.broadcast(x, lead) for x in positions)
-    return Key(tuple(region), (*indexed, *sliced), spread, (*lead, *sliced), tuple(order))
-
-
-def _checked(build: Lowering, position: Expr, length: int) -> Expr:
-    """Stop the program at a position that is out of range, and count a negative one from the end."""
-    if not length:
-        raise NotNative
-    limit = build.filled(length, position)
-    negative = build.map("less", BOOL, position, build.filled(0, position))
-    position = build.map("where", INT, negative, build.map("add", INT, position, limit), position)
-    unsigned = np.dtype(np.uint64)
-    build.fail_if(
-        build.map("greater_equal", BOOL, build.cast(position, unsigned), build.cast(limit, unsigned))
-    )
-    return position
-
-
-def _index(build: Lowering, out: Var, x: Var, pattern: Pattern, *arrays: Var) -> Expr:
-    key = _key(build, x.shape, pattern, arrays)
-    part = build.view(build.expr(x), key.region, key.region_shape)
-    if key.positions:
-        part = build.transpose(build.make("take", None, (part, *key.positions), key.shape, x.dtype), key.axes)
-    return part
-
-
-def _write(
-    build: Lowering, base: Expr, new: Expr, adds: bool, pattern: Pattern, arrays: tuple[Var, ...]
-) -> Expr:
-    key = _key(build, base.shape, pattern, arrays)
-    new = build.reshape(new, new.shape[max(0, len(new.shape) - len(key.shape)) :])
-    new = build.broadcast(new, tuple(key.shape[axis] for axis in key.axes))
-    new = build.transpose(new, tuple(map(key.axes.index, range(len(key.axes)))))
-    return build.update(base, new, key.region, key.region_shape, adds, *key.positions)
-
-
-def _scatter(build: Lowering, out: Var, part: Any, shape: Shape, pattern: Pattern, *arrays: Var) -> Expr:
-    zeros = build.broadcast(build.constant(0, out.dtype), shape)
-    return _write(build, zeros, build.expr(part, out.dtype), True, pattern, arrays)
-
-
-def _check_fits(build: Lowering, number: Var, dtype: DType) -> None:
-    """NumPy casts an array as it can, but may refuse a single number that is NaN or out of range."""
-    if not np.can_cast(number.dtype, dtype):
-        x, info = build.expr(number, np.dtype(float)), np.iinfo(dtype)
-        above = build.map("greater", BOOL, x, build.filled(info.min - 1.0, x))
-        below = build.map("less", BOOL, x, build.filled(info.max + 1.0, x))
-        build.fail_if(build.map("logical_not", BOOL, build.map("logical_and", BOOL, above, below)))
-
-
-def _assign(build: Lowering, out: Var, x: Var, new: Any, pattern: Pattern, *arrays: Var) -> Expr:
-    if type(new) is Var and new.kind is not np.ndarray and out.dtype.kind in "iu":
-        _check_fits(build, new, out.dtype)
-    is_number = type(new) is not Var or math.prod(new.shape) == 1
-    if pattern == (ARRAY,) and arrays[0].dtype == bool and arrays[0].shape == x.shape and is_number:
-        number = build.reshape(build.expr(new, out.dtype), ())
-        return build.map("where", out.dtype, build.expr(arrays[0]), number, build.expr(x))
-    return _write(build, build.expr(x), build.expr(new, out.dtype), False, pattern, arrays)
+    return build.joined([build.expr(part, out.dtype) for part in parts], axis)
 
 
 def _same_entries(build: Lowering, out: Var, x: Any, *settings: Any) -> Expr:
@@ -390,9 +299,12 @@ LOWERINGS: dict[Op, Callable[..., Expr]] = {
     OPS["argmax"]: functools.partial(_position_of, "maximum"),
     OPS["argmin"]: functools.partial(_position_of, "minimum"),
     OPS["matmul"]: _matmul,
+    OPS["solve"]: factors.solve,
+    OPS["inv"]: factors.inv,
+    OPS["cholesky"]: factors.cholesky,
     OPS["sparse_matvec"]: lower_sparse,
     OPS["convolve"]: _convolve,
-    OPS["index"]: _index,
-    OPS["scatter"]: _scatter,
-    OPS["assign"]: _assign,
+    OPS["index"]: indexing.index,
+    OPS["scatter"]: indexing.scatter,
+    OPS["assign"]: indexing.assign,
 }

@@ -12,7 +12,7 @@ from ..native import machine, runtime
 from ..native.emit import Kernel, kernel_of
 from ..native.steps import Buffer, Step
 from ..native.types import DType, Shape
-from . import blocks, memory
+from . import blocks, memory, scalars
 from .fuse import Body, Fusion
 from .host import Host
 from .ir import Expr
@@ -118,6 +118,8 @@ class Plan:
             for i, new in zip(writes, fusion.outputs)
         ]
         memory.write_state(steps, updates, all_or_none=is_outermost)
+        steps = list(map(_without_calls, steps))
+        steps = steps if is_outermost else scalars.in_registers(steps)
         self.cycles = sum(blocks.cycles(step) + _CALL for step in steps)
         self.stages = blocks.split(steps)
         twins = [step for stage in self.stages for step in stage.last_steps]
@@ -157,6 +159,14 @@ class Turns(NamedTuple):
 def _planned(body: Body) -> Turns:
     plan = Plan(body.slots, body.checks, is_outermost=False)
     return Turns(body.loop.length, plan, body.loop.length * (plan.cycles + _CALL))
+
+
+def _without_calls(step: Step) -> Step:
+    if step.kind == "scan" and step.detail.cycles < _PATIENCE:  # a longer one must look for Ctrl-C
+        match step.detail.plan.all_steps():
+            case [Step(kind="scalars", shape=()) as turn]:
+                return scalars.all_turns(step, turn, step.detail.length)
+    return step
 
 
 def _with_polls(steps: list[Step]) -> list[Step]:
