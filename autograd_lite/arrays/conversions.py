@@ -63,6 +63,8 @@ def _scipy_caller() -> str | None:
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if str(frame.f_globals.get("__name__")).startswith("scipy.sparse._"):  # it has advice of its own
+            return None
         if package == "scipy":
             is_decorator = "<locals>" in frame.f_code.co_qualname  # its name would mean nothing to the user
             name = (name or "code") if is_decorator else frame.f_code.co_name

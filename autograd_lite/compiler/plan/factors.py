@@ -62,7 +62,7 @@ def _by_lapack(build: Lowering, a: Expr) -> Factors:
     order = build.cast(_lapack(build, call, [build.constant(np.arange(n)[None], FLOAT), pivots])[0], INT)
 
     def solve(b: Expr, is_transposed: bool) -> Expr:
-        shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:])
+        shape = b.shape
         stack = [build.constant(x) for x in np.indices(shape[:-1], sparse=True)[:-1]]
         rows = [build.broadcast(x, shape[:-1]) for x in (*stack, build.reshape(order, a.shape[:-1]))]
         if is_transposed:
@@ -71,7 +71,7 @@ def _by_lapack(build: Lowering, a: Expr) -> Factors:
                 build.unique("empty", None, (), shape, FLOAT), x, identity(shape), shape, False, *rows
             )
         b, by_rows = (
-            build.make("take", None, (build.broadcast(b, shape), *rows), shape, FLOAT),
+            build.make("take", None, (b, *rows), shape, FLOAT),
             _flipped(build, lu),
         )
         return _triangular(build, by_rows, _triangular(build, by_rows, b, True, True), False, False)
@@ -145,13 +145,13 @@ def _substituted(build: Lowering, table: Rows, b: list[Expr], is_lower: bool, is
 
 
 def _triangular(build: Lowering, a: Expr, b: Expr, is_lower: bool, is_unit: bool) -> Expr:
-    (n, count), a, b = b.shape[-2:], build.cast(a, FLOAT), build.cast(b, FLOAT)
+    n, stack = a.shape[-1], np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    a, b = build.cast(a, FLOAT), build.broadcast(build.cast(b, FLOAT), (*stack, *b.shape[-2:]))
     if n <= _TINY:
         table = [_columns(build, row) for row in _rows(build, a)]
         return build.joined(_substituted(build, table, _rows(build, b), is_lower, is_unit), -2)
-    stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    inputs = build.broadcast(a, (*stack, n, n)), build.broadcast(b, (*stack, n, count))
-    return build.make("substitute", Triangle(is_lower, is_unit), inputs, inputs[1].shape, FLOAT)
+    inputs = build.broadcast(a, (*stack, n, n)), b
+    return build.make("substitute", Triangle(is_lower, is_unit), inputs, b.shape, FLOAT)
 
 
 def _matrices(build: Lowering, out: Var, *arrays: Any) -> list[Expr]:
@@ -175,6 +175,7 @@ def _solved(build: Lowering, a: Expr, b: Expr) -> Expr:
     if a in build.triangles or _flipped(build, a) in build.triangles:
         return _triangular(build, a, b, a in build.triangles, False)
     factors, is_transposed = _factors(build, a)
+    b = build.broadcast(b, (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:]))
     _fail_at_zero(build, factors.diagonal)
     return factors.solve(build.cast(b, FLOAT), is_transposed)
 
@@ -202,9 +203,7 @@ def solve_triangular(
         build.fail_if(build.map("logical_not", BOOL, build.map("isfinite", BOOL, build.cast(x, FLOAT))))
     if not is_unit:
         _fail_at_zero(build, _diagonal(build, a))
-    return build.broadcast(
-        build.cast(_triangular(build, a, b, bool(is_lower), bool(is_unit)), out.dtype), out.shape
-    )
+    return build.cast(_triangular(build, a, b, bool(is_lower), bool(is_unit)), out.dtype)
 
 
 def slogdet(build: Lowering, outs: tuple[Var, ...], a: Any) -> list[Expr]:
