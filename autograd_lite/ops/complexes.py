@@ -1,15 +1,12 @@
 """The parts of complex numbers. `conj` in core/rules.py says what a complex `g` means."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..core.op import Array, Operand, define
+from ..core.op import Array, Op, Operand, define
 from ..core.rules import conjugate, real
-from .elementwise import copy
 from .operands import implements
-from .shape import view
 
 
 def _from_parts(x: Array, y: Array) -> Array:
@@ -18,9 +15,9 @@ def _from_parts(x: Array, y: Array) -> Array:
     return z[()]
 
 
-imag = define("imag", np.imag, lambda g, out, z: from_parts(0, -g), family="elementwise")
+imag: Op = define("imag", np.imag, lambda g, out, z: from_parts(0, -g), family="elementwise")
 # `x + 1j * y`, except that an infinite `y` does not make the real part NaN.
-from_parts: Any = define(
+from_parts: Op = define(
     "complex", _from_parts, lambda g, out, x, y: real(g), lambda g, out, x, y: -imag(g), family="elementwise"
 )
 
@@ -30,9 +27,9 @@ def squared_size(x: Array) -> Array:
     return real(x) ** 2 + imag(x) ** 2 if x.dtype.kind == "c" else x**2
 
 
-implements(np.conjugate)(lambda x: conjugate(x) if np.iscomplexobj(x) else copy(x))
-implements(np.real)(lambda val: view(real, val) if val.dtype.kind == "c" else val)
-implements(np.imag)(lambda val: view(imag, val) if val.dtype.kind == "c" else np.zeros_like(val))
+implements(np.conjugate)(lambda x: conjugate(x) if np.iscomplexobj(x) else np.positive(x))
+implements(np.real)(lambda val: val._view(real, ()) if val.dtype.kind == "c" else val)
+implements(np.imag)(lambda val: val._view(imag, ()) if val.dtype.kind == "c" else np.zeros_like(val))
 implements(np.iscomplexobj)(lambda x: x.dtype.kind == "c")
 implements(np.isrealobj)(lambda x: x.dtype.kind != "c")
 implements(np.iscomplex)(lambda x: x.imag != 0)

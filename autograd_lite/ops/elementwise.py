@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 
 from ..core.op import Array, Op, Operand, as_array, define
-from ..core.rules import cast, conj, converted, ufunc
+from ..core.rules import cast, conj, converted, real, ufunc
+from .complexes import from_parts, imag
 from .operands import as_operand, implements
 
-absolute = ufunc(
-    np.absolute, lambda g, out, x: g * (over_length(conj(x), out) if x.dtype.kind == "c" else sgn(x))
-)
+
+def _absolute_rule(g: Array, out: Array, x: Array) -> Array:
+    if x.dtype.kind != "c":
+        return g * sgn(x)
+    # Part by part, since a complex division overflows where `out` is denormal.
+    return from_parts(g * over_length(real(x), out), -g * over_length(imag(x), out))
+
+
+absolute = ufunc(np.absolute, _absolute_rule)
 log1p = ufunc(np.log1p, lambda g, out, x: g / (1 + x))
 sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
 tanh = ufunc(np.tanh, lambda g, out, x: g * tanh_slope(x))
@@ -37,7 +44,7 @@ tanh_slope: Op = define(
 
 def turning(g: Array, direction: Array, length: Array) -> Array:
     """The rule of `z / abs(z)`, which changes only as `z` moves at a right angle to that direction."""
-    return 1j * (np.imag(g * direction) / length) * conj(direction)
+    return 1j * (imag(g * direction) / length) * conj(direction)
 
 
 # The slope of abs. Its own slope at the kink is NaN: a 0 there would give abs(x) ** 2 no curvature.

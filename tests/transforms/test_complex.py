@@ -58,6 +58,10 @@ def test_abs_has_slope_zero_and_no_curvature_at_zero():
     assert_allclose(al.hvp(np.var, np.zeros(2, complex), np.array([1j, -1j])), [1j, -1j])
 
 
+def test_abs_of_a_denormal_number():
+    assert_allclose(al.grad(abs)(3e-310 + 4e-310j), 0.6 + 0.8j)
+
+
 def test_tanh_is_flat_far_out():
     assert_array_equal(al.grad(lambda z: np.tanh(z).real.sum())(np.array([900 + 1j, -900 + 1j])), 0)
 
@@ -138,10 +142,11 @@ def test_scan_and_checkpoint():
 
 
 def test_complex_numbers_inside_a_real_equation():
+    def rate(y, t, k):
+        return (k * (1 + 0.6j * y)).imag
+
     def final(k):
-        return integrate.odeint(
-            lambda y, t: ((k + 0.3j) ** 2 * y).imag, [1.0], [0, 1], rtol=1e-10, atol=1e-10
-        )[-1, 0]
+        return integrate.odeint(rate, [1.0], [0, 1], (k,), rtol=1e-10, atol=1e-10)[-1, 0]
 
     assert_allclose(al.grad(final)(0.5), 0.6 * np.exp(0.3), 1e-6)
     with pytest.raises(TypeError, match="real and imaginary parts"):
