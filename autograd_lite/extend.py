@@ -8,6 +8,7 @@ from .core.op import NUMPY, OPS, Array, Operand, Rule
 from .core.rules import conj
 from .core.tensor import constant, unwrap
 from .ops.activations import as_floats, finite_peak
+from .ops.complexes import squared_size
 from .ops.elementwise import astype
 from .ops.indexing import join_key
 from .ops.operands import implements, refuse_text_columns
@@ -46,6 +47,7 @@ __all__ = [
     "read",
     "refuse_text_columns",
     "tracking",
+    "squared_size",
     "tree",
     "under",
     "unwrap",

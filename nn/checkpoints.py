@@ -30,6 +30,11 @@ def save(model: Module, path: str | os.PathLike[str], optimizer: Optimizer | Non
     """Write the model's state, and the optimiser's if given. `path` is never left half written."""
     _check_arguments("save", model, optimizer)
     arrays = model.state_dict()
+    if name := next((name for name, x in arrays.items() if x.dtype.kind == "c"), None):
+        raise TypeError(
+            f"{name!r} is complex, and these files hold only real numbers. Keep its real and imaginary parts "
+            "as two parameters, or write np.savez(path, **model.state_dict())."
+        )
     streams = {name: stream.numpy().tolist() for name, stream in _streams(model).items()}
     header: dict[str, Any] = {"version": VERSION, "streams": streams, "containers": "all"}
     if model.classes_ is not None:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from autograd_lite import Op, as_array, log_softmax, relu, require
-from autograd_lite.extend import OPS, Array, as_floats, astype, finite_peak
+from autograd_lite.extend import OPS, Array, as_floats, astype, finite_peak, squared_size
 
 from .modules.module import Module
 
@@ -197,6 +197,8 @@ def l2_penalty(model: Module) -> Array:
     """
     free = {id(p) for module in model.modules() if not module.penalised for p in module.parameters()}
     squares = [
-        (p**2).sum() for path, p in model.named_parameters() if not (id(p) in free or _BIAS.search(path))
+        squared_size(p).sum()
+        for path, p in model.named_parameters()
+        if not (id(p) in free or _BIAS.search(path))
     ]
     return sum(squares[1:], squares[0]) if squares else 0.0

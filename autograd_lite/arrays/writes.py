@@ -13,6 +13,7 @@ from ..core.rules import broadcast, cast
 from ..core.tensor import Tensor, constant
 from ..ops.drafts import LARGE, Draft, is_small_part
 from ..ops.indexing import assign, index, split_key, storable, with_item
+from ..ops.operands import as_operand
 from ..ops.shape import hollow, transpose
 from .boxes import check_not_frozen
 from .extending import extends
@@ -62,7 +63,7 @@ class Writes(Tensor):
         return index(self, *settings)
 
     def __setitem__(self, key: Any, new: Any) -> None:
-        new = storable(new, self.dtype)
+        new = as_operand(new)
         if self.dtype.kind not in "fc" and isinstance(new, Tensor) and new.node and tracking():
             raise TypeError(
                 f"Storing into a Tensor of {self.dtype} would round the number and drop its gradient. "
@@ -77,7 +78,7 @@ class Writes(Tensor):
             and self._link.writeable
             and (in_root := self._link.shortcut(index, split_key(key), True))
         ):
-            self._link.root._change(lambda whole: assign(whole, new, *in_root))
+            self._link.root._change(lambda whole: assign(whole, storable(new, self.dtype), *in_root))
         else:
             self._change(lambda entries: with_item(entries, key, new))
 

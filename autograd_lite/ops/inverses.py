@@ -120,7 +120,8 @@ def _lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Ar
         _pseudoinverse(a, cutoff if cutoff > eps * max(a.shape) else None, cutoff) @ b,
         np.linalg.svdvals(a),
     )
-    rank, residuals = np.sum(s > cutoff * s[:1], dtype=np.int32), np.zeros(0)
+    rank = np.sum(s > cutoff * s[:1], dtype=np.int32)
+    residuals: Array = np.zeros(0)
     full = rank == a.shape[1]
     if len(a) > a.shape[1] and (isinstance(full, Operand) or full):  # under `jit`, shapes are fixed
         require(full, _deficient)

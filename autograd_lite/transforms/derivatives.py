@@ -166,7 +166,7 @@ def _goes_forward(run: Pass) -> bool:
     if takes_complex or gives_complex:
         return gives_complex
     inputs = sum(math.prod(shape) for _, shape, _ in run.inputs)
-    return inputs + _PASSES_TO_TRANSPOSE < sum(output.size for output in run.outputs)  # type: ignore[no-any-return]
+    return inputs + _PASSES_TO_TRANSPOSE < sum(output.size for output in run.outputs)
 
 
 def _all_pulls(run: Pass, axis: int) -> list[Any]:

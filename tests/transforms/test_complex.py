@@ -196,6 +196,14 @@ def test_an_optimiser_treats_each_part_as_a_parameter(make):
     assert inner([z.data - Z], [al.grad(lambda z: energy(z**2 - W))(Z)]) < 0
 
 
+def test_a_module_with_a_complex_parameter(tmp_path):
+    model = nn.Module()
+    model.weight = nn.Parameter(Z)
+    assert_allclose(nn.l2_penalty(model).item(), energy(Z))
+    with pytest.raises(TypeError, match="'weight' is complex"):
+        nn.save(model, tmp_path / "model.safetensors")
+
+
 def test_pickling_and_printing():
     z = pickle.loads(pickle.dumps(al.Tensor(1j, requires_grad=True)))
     assert repr(z) == "Tensor(0.+1.j, requires_grad=True)"

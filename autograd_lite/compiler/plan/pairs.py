@@ -111,7 +111,7 @@ class PairLowering(Lowering):
         if op is OPS["power"] and type(arguments[1]) in (int, float) and arguments[1] == 2:
             op, arguments = OPS["square"], arguments[:1]
         if op is OPS["matmul"]:
-            return self._product(*arguments, out)
+            return self._product(out, *arguments)
         if op not in _FORMULAS or (out.kind is complex and op is OPS["divide"]):  # Python's own may raise
             raise NotNative
         numbers = [x.from_array(np.ones((), x.dtype)) if type(x) is Var else x for x in arguments]
@@ -128,7 +128,7 @@ class PairLowering(Lowering):
             raise NotNative
         return real, imag
 
-    def _product(self, left: Var, right: Var, out: Var) -> Pair:
+    def _product(self, out: Var, left: Var, right: Var) -> Pair:
         if math.prod(out.shape) * left.shape[-1] > _WORTH_BLAS:
             raise NotNative
         dtype = stored_form(out)[1]
