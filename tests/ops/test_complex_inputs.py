@@ -47,7 +47,8 @@ def test_operations(name, data):
     chosen = data.draw(st.sets(st.sampled_from(range(len(arrays))), min_size=1))  # the others stay real
     arrays = [off_the_axis(x, i) if i in chosen else x for i, x in enumerate(arrays)]
     is_scipys = "ops.special" in getattr(OPS[name.split("/")[0]].forward, "__module__", "")
-    if name in REAL_ONLY or is_scipys or is_refused_by(reference, arrays):
+    writes_into_reals = name in ("fill", "assign") and 0 not in chosen
+    if name in REAL_ONLY or is_scipys or writes_into_reals or is_refused_by(reference, arrays):
         assert_refused(function, arrays)
     else:
         check_complex(function, *arrays, reference=reference)
