@@ -17,17 +17,17 @@ from ..arrays import tree
 from ..core.hooks import HOOKS, PLAIN
 from .capture.errors import ERROR_STATE, raises_errors
 from .guards.arguments import Key, is_integer, kinds_of
-from .patience import Patience
+from .patience import LINE, Patience
 from .plan import program
 from .plan.listing import describe
 from .recording import NeedsValues, record
-from .variant import MISS, Variant
+from .variant import EAGER, MISS, Variant
 
 MOST_VARIANTS = 32  # per function; the one least recently used is dropped
 _IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 _TOO_MANY = 8  # calls that miss for one reason, before a warning says what it is
 _RECENT = 4  # variants that are tried directly, before the arguments are taken apart
-_LINE, _TRY = 6_000, 15_000  # cycles of Python for an eager operation, and for trying a program
+_TRY = 15_000  # cycles of Python for trying a program
 
 
 class Compiled[**P, R]:
@@ -70,11 +70,12 @@ class Compiled[**P, R]:
                 return self.function(*args, **kwargs)
             self._errors = ERROR_STATE.get()
         with self._lock:
-            if (result := self._enter(args, kwargs, tracking)) is not MISS:
+            if (result := self._enter(args, kwargs, tracking)) is MISS:
+                result = self._dispatch(args, kwargs, tracking)
+            elif result is not EAGER:
                 self._hits += 1
                 return result  # type: ignore[no-any-return]
-            result = self._dispatch(args, kwargs, tracking)
-        return self.function(*args, **kwargs) if result is MISS else result
+        return self.function(*args, **kwargs) if result is MISS or result is EAGER else result
 
     def _dispatch(self, args: Any, kwargs: Any, tracking: bool) -> Any:
         """The result of a call that the latest variant does not fit, or MISS if it has to be eager."""
@@ -109,13 +110,13 @@ class Compiled[**P, R]:
             if not variant.fits(leaves):
                 continue
             if variant.program is None:
-                return self._be_eager(str(variant.why_eager))
+                return self._be_eager(str(variant.why_eager), variant)
             if variant.enter is not tried and (result := variant.enter(*call)) is not MISS:
                 return self._use(variant, result)
             failed, cycles = variant, variant.program.plan.cycles
             if (
                 not variant.has_branches
-                or (effort := effort + cycles + _TRY) > 2 * cycles + _LINE * variant.lines + 2 * _TRY
+                or (effort := effort + cycles + _TRY) > 2 * cycles + LINE * variant.lines + 2 * _TRY
             ):
                 break
         self._patience.misses += 1
@@ -133,7 +134,7 @@ class Compiled[**P, R]:
         if failed is None or failed.has_branches:
             self._remember(variant := Variant(recording, key), leaves)
             if variant.why_eager:
-                return self._be_eager(variant.why_eager)
+                return self._be_eager(variant.why_eager, variant)
             if (result := variant.enter(*call)) is not MISS:
                 return self._use(variant, result, is_first=True)
         return self._be_eager("an input shares memory with a Tensor that is updated, or a check failed")
@@ -159,8 +160,8 @@ class Compiled[**P, R]:
             self._recent = [variant, *self._recent[: _RECENT - 1]]
         return result
 
-    def _be_eager(self, why: str) -> Any:
-        self._why_eager, self._enter = why, _miss
+    def _be_eager(self, why: str, variant: Variant | None = None) -> Any:
+        self._why_eager, self._enter = why, variant.enter if variant else _miss
         return MISS
 
     def _drop(self, key: Key, variant: Variant | None = None) -> None:
@@ -168,8 +169,9 @@ class Compiled[**P, R]:
         kept = [each for each in self._variants.get(key, ()) if variant not in (None, each)]
         self._variants = {k: v for k, v in (self._variants | {key: kept}).items() if v}
         self._recent = [each for each in self._recent if each.key != key]
+        self._enter = _miss
         if self._last is not None and self._last.key == key:
-            self._last, self._enter = None, _miss
+            self._last = None
 
     def _remember(self, variant: Variant, leaves: list[Any]) -> None:
         everyone = [*variants for variants in self._variants.values()]

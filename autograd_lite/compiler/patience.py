@@ -12,6 +12,16 @@ _PERSISTENCE = 9  # misses in a row, after which only one call in so many is loo
 _CALLS_TO_PAY = 50  # compiled calls that pay for one
 _FIRST_REST = 64  # past those limits, eager calls before another. Each rest is four times as long as the last
 
+LINE = 6_000  # cycles of Python for an eager operation
+_CALL = 300  # and for any other call
+_SCAN = 100  # how many times as long a scan takes eagerly
+TRIFLE = 30_000  # cycles that guards may always take
+
+
+def allowance(program_cycles: float, lines: int, python_calls: int, has_scans: bool) -> float:
+    """The cycles that guards may take: about twice those of an eager call, as far as counting can tell."""
+    return TRIFLE + 2 * (program_cycles * (_SCAN if has_scans else 1) + LINE * lines + _CALL * python_calls)
+
 
 class Patience:
     def __init__(self) -> None:

@@ -142,6 +142,7 @@ class Recording:
         self.recorder.raises_errors |= ERROR_STATE.get() is not errors
         if isinstance(watch.objection, JitError):
             raise watch.objection
+        self.python_calls, self.has_scans = watch.call_count, scans.count > 0
         self.impurity = None if watch.objection is None else str(watch.objection)
 
     def _stays_whole(self, x: Any) -> bool:

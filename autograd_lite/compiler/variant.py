@@ -3,6 +3,8 @@
 The way in is generated Python, since a call must cost no more than a few microseconds.
 """
 
+import itertools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,24 +17,21 @@ from .capture.tape import Var, expect
 from .guards.arguments import Key, spell_tests, spell_unpacking
 from .guards.reach import first_failure
 from .handover import Handover, Place
+from .patience import TRIFLE, allowance
 from .plan.program import Program, Slot
 from .recording import Recording
 from .results import Holders, Results
 
 MISS = sentinel("MISS")  # what a variant returns for a call that it does not fit
+EAGER = sentinel("EAGER")  # and for one that it fits, if it has no program
 
-_HOLDS = """
+_TESTS = """
 def holds(leaves):
     try:
         return {guards}
     except (LookupError, AttributeError, ValueError):
         return False
-"""
-_GUARDS_ALONE = """
-contents = lambda leaves: []
-enter = lambda args, kwargs, tracking: MISS
-"""
-_TEMPLATE = """
+
 def contents(leaves):
     return [{contents}]
 
@@ -45,6 +44,11 @@ def enter(args, kwargs, tracking):
             return MISS
     except (LookupError, AttributeError, ValueError):
         return MISS
+"""
+_DECLINE = """
+    return EAGER if {array_arguments} else MISS
+"""
+_RUN = """
     try:
         arrays = [{quick_sources}]
     except AttributeError:
@@ -56,7 +60,7 @@ def enter(args, kwargs, tracking):
 
 
 class Variant:
-    """`enter(args, kwargs, tracking)` gives the result of a call, or MISS with nothing changed."""
+    """`enter(args, kwargs, tracking)` gives the result of a call, or MISS or EAGER with nothing changed."""
 
     enter: Callable[[Any, Any, bool], Any]
 
@@ -74,41 +78,61 @@ class Variant:
 
         layout = None if recording.impurity else _Layout(recording, self._places, self.slot_names)
         self.why_eager = self.why_eager or (layout.results.why_eager if layout else None)
-        if layout is None or self.why_eager:
-            self._places.clear()
-            self._define(_GUARDS_ALONE, guards=_all([guard.test for guard in self._guards]))
-        else:
-            self.program = Program(layout.slots, tape)
-            self._generate(recording, layout, self.program)
+        if layout is not None and not self.why_eager:
+            program = Program(layout.slots, tape)
+            allowed = allowance(program.plan.cycles, self.lines, recording.python_calls, recording.has_scans)
+            if sum(guard.cycles for guard in self._guards) <= allowed:
+                self.program = program
+                self._generate(recording, layout, program)
+                return
+            path = max(self._guards, key=lambda guard: guard.cycles).path
+            self.why_eager = f"it can reach more than is worth checking on each call, such as `{path}`"
+        self._decline(recording)
+
+    def _decline(self, recording: Recording) -> None:
+        """An eager call is always right. Its guards only tell when to try again, so cheap ones will do."""
+        cheapest = sorted(self._guards, key=lambda guard: guard.cycles)
+        totals = itertools.accumulate(guard.cycles for guard in cheapest)
+        self._guards = [guard for guard, total in zip(cheapest, totals) if total <= TRIFLE / 3]
+        self._places.clear()
+        used = set(re.findall(r"\w+", self._define(recording, _DECLINE, contents="")))
+        for name in self._names.keys() - used - {"__builtins__"}:  # such as the copy of a large array
+            del self._names[name]
 
     def _generate(self, recording: Recording, layout: _Layout, program: Program) -> None:
-        spell = recording.guards.spell
-        nesting, leaves = spell_unpacking(self.key.structure, spell)
-        arguments, array_arguments = spell_tests(self.key.kinds, recording.leaves, spell)
         self._names |= {"run": program.run, "hand_over": Handover(program.run, self._places).run}
         self._define(
-            _TEMPLATE,
-            tracking=self.key.tracking,
-            nesting=_all(nesting),
-            leaves=leaves,
-            arguments=_all(arguments),
-            guards=_all([guard.test for guard in self._guards]),
+            recording,
+            _RUN,
             contents=", ".join(layout.contents),
             quick_sources=", ".join(layout.quick_sources.get(i, x) for i, x in enumerate(layout.sources)),
             sources=", ".join(layout.sources),
             # Gradients must be cleared in one go with the run, which only the handover does.
             quick_run_fails=" or ".join([*(f"{x}.grad is not None" for x in layout.cleared), "run(arrays)"]),
-            array_arguments=_all(array_arguments),
             holders=", ".join(layout.holders),
             cleared=", ".join(layout.cleared),
             finish="\n    ".join(layout.results.lines),
         )
 
-    def _define(self, template: str, **parts: Any) -> None:
-        self._names |= {"MISS": MISS, "array": np.array, "empty": np.empty}
-        exec(compile((_HOLDS + template).format(**parts), "<jit>", "exec"), self._names)
+    def _define(self, recording: Recording, ending: str, **parts: Any) -> str:
+        """Make the generated functions, and return their source."""
+        spell = recording.guards.spell
+        nesting, leaves = spell_unpacking(self.key.structure, spell)
+        arguments, array_arguments = spell_tests(self.key.kinds, recording.leaves, spell)
+        source = (_TESTS + ending).format(
+            tracking=self.key.tracking,
+            nesting=_all(nesting),
+            leaves=leaves,
+            arguments=_all(arguments),
+            array_arguments=_all(array_arguments),
+            guards=_all([guard.test for guard in self._guards]),
+            **parts,
+        )
+        self._names |= {"MISS": MISS, "EAGER": EAGER, "array": np.array, "empty": np.empty}
+        exec(compile(source, "<jit>", "exec"), self._names)
         # Left in their own globals, the functions would make a reference cycle.
         self._holds, self._contents, self.enter = map(self._names.pop, ("holds", "contents", "enter"))
+        return source
 
     def fits(self, leaves: list[Any]) -> bool:
         """Whether this is the variant for a call that has its key."""

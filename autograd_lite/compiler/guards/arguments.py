@@ -9,7 +9,7 @@ from ...arrays import tree
 from ...core.op import Operand
 from ...core.tensor import Tensor
 from ...ops.sparse import Sparse
-from .comparing import ATOMS
+from .comparing import is_atom
 
 type Spell = Callable[[Any], str]  # gives an object a name in generated code
 
@@ -54,7 +54,7 @@ def kinds_of(
             first = tensors.setdefault(id(leaf), position)
             state = leaf.requires_grad, leaf.is_leaf, leaf._link is not None
             kinds.append(Kind("tensor", (kind, leaf.shape, leaf.dtype, *state, first)))
-        elif isinstance(leaf, ATOMS):
+        elif is_atom(leaf):
             kinds.append(Kind("setting", (kind, repr(leaf))))  # unlike ==, repr tells 0.0 from -0.0
         elif kind is Sparse:
             kinds.append(Kind("object", (id(leaf),)))
@@ -73,10 +73,10 @@ def is_integer(x: Any) -> bool:
 
 def own_attributes(tensor: Tensor) -> list[str]:
     """Those that a user has given it."""
-    return [name for name in getattr(tensor, "__dict__", ()) if name.isidentifier() and name not in _OURS]
+    return [x for x in getattr(tensor, "__dict__", ()) if x.isidentifier() and x not in TENSORS_FIELDS]
 
 
-_OURS = frozenset({"_array", "_node", "_link", "_name", "_by_hand"})
+TENSORS_FIELDS = frozenset({"_array", "_node", "_link", "_name", "_by_hand"})
 _LARGEST = 2**62
 
 _ARRAYS = (np.ndarray, np.memmap)

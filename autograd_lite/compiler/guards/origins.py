@@ -12,7 +12,7 @@ from ...arrays import tree
 from ...core.tensor import Tensor
 
 _LIBRARIES = frozenset(
-    {"autograd_lite", "numpy", "scipy", "pandas", "sklearn", "matplotlib", "tqdm", "pytest"}
+    {"autograd_lite", "numpy", "scipy", "pandas", "xarray", "sklearn", "matplotlib", "tqdm", "pytest"}
 )
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _STANDARD = sys.base_prefix, sys.base_exec_prefix  # where the standard library lies

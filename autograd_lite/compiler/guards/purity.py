@@ -1,77 +1,50 @@
 """Watching each call that a recording makes. It may be replayed only if all of them are known to be pure.
 
-The user's Python is pure if the guards have read it, and a library's if its package is listed here. In
-the end all effects are calls into C, so those are judged wherever they come from.
+The user's Python is pure if the guards have read it, and a library's if its package is listed as such.
+In the end all effects are calls into C, so those are judged wherever they come from.
 """
 
+import contextlib
 import functools
 import gc
 import importlib
+import inspect
+import logging
+import math
 import os
 import random
+import re
 import sys
 import threading
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ...core.hooks import PLAIN, under
 from ..capture.traced import JitError, Traced
-from .origins import is_installed, is_library_named, native_class
+from .allowed import ACT_ONCE, PURE_PYTHON, REFUSED, kind_of_effect, means_now, name_in_c
+from .arguments import is_integer
+from .comparing import decimal_settings, is_atom
+from .origins import is_installed, is_library, is_library_named, is_ours
 from .reach import Guards
 
-_PURE_PYTHON = frozenset(
-    {
-        *("autograd_lite", "numpy", "scipy", "pandas", "sklearn", "math", "cmath", "statistics", "fractions"),
-        *("abc", "annotationlib", "dataclasses", "enum", "inspect", "numbers", "types", "typing", "weakref"),
-        *("bisect", "collections", "_collections_abc", "copy", "functools", "heapq", "itertools", "operator"),
-        *(
-            "contextlib",
-            "contextvars",
-            "json",
-            "re",
-            "reprlib",
-            "string",
-            "textwrap",
-            "warnings",
-            "_py_warnings",
-        ),
-        *("logging", "os", "random", "threading"),  # each of their effects is a call into C
-    }
-)
-_PURE_C = frozenset(
-    {
-        *("builtins", "numpy", "scipy", "pandas", "sklearn", "math", "cmath", "statistics", "operator"),
-        *("abc", "ast", "opcode", "types", "typing", "weakref", "contextvars", "thread", "warnings"),
-        *("bisect", "collections", "functools", "heapq", "itertools"),
-        *("codecs", "json", "re", "sre", "string", "struct", "unicodedata"),
-    }
-)
-_PURE_NAMES = frozenset(
-    {
-        *("sys._getframe", "sys._getframemodulename", "sys.exc_info", "sys.intern", "sys.getrecursionlimit"),
-    }
-)
-_IMPURE_NAMES = frozenset(
-    {
-        *("print", "input", "breakpoint", "fromfile", "tofile", "dump", "methodcaller"),
-        *("start_new_thread", "start_joinable_thread"),
-    }
-)
-_ACT_ONCE = frozenset({"importlib", "_frozen_importlib", "warnings", "_py_warnings", "linecache", "weakref"})
-# What users do on purpose, and would miss if it happened only once. Anything else unknown just runs eagerly.
-_REFUSED = frozendict(
-    {"builtins.print": "prints", "logging": "logs", "tqdm": "moves a progress bar"}
-    | dict.fromkeys(("time", "datetime.now", "datetime.today"), "reads a clock")
-)
 GENERATOR_ADVICE = "Draw from al.default_rng(seed), which compiles, or pass the random numbers in"
 
 _ENGINE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _TRUSTED = (_ENGINE, os.path.dirname(np.__file__) + os.sep, "<frozen importlib")
 _WATCHED = (_ENGINE + "nn", _ENGINE + "viz")
 _NUMPYS_FILES = ("_npyio_impl.py", "_datasource.py", "_format_impl.py", "memmap.py")
+_NOTHING = sys.monitoring.MISSING  # in place of the first argument of a call that has none
+_CACHE = type(functools.cache(abs))
+_MOST_STOPS = 100
+# The code that reads a setting of the process, and how a guard asks for that setting again.
+_QUESTIONS: Mapping[types.CodeType, Callable[..., Any]] = {
+    type(os.environ).__getitem__.__code__: type(os.environ).get,
+    logging.Logger.isEnabledFor.__code__: logging.Logger.isEnabledFor,
+    logging.Logger.getEffectiveLevel.__code__: logging.Logger.getEffectiveLevel,
+}
 
 
 class Impure(BaseException):
@@ -85,18 +58,21 @@ class Watch:
         self.guards = guards
         self.is_paused = False
         self.objection: BaseException | None = None
+        self.call_count = 0
+        self._stops = 0
+        self._seeded_at: tuple[types.CodeType, int] | None = None  # the latest call of RandomState(seed)
 
     def run(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         outer = _watches.get(thread := threading.get_ident())
         try:
             _switch(thread, self)
-            self.calls(sys._getframe(), function, sys.monitoring.MISSING)
+            self.calls(sys._getframe(), function, _NOTHING)
             return function(*args, **kwargs)
         finally:
             _switch(thread, outer)
 
     def starts(self, frame: types.FrameType) -> None:
-        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+        code, module = frame.f_code, _module_of(frame)
         if code in self.guards.codes or module.startswith("namedtuple_"):
             return
         package, is_users_call = module.partition(".")[0], self._is_users(frame.f_back)
@@ -104,44 +80,85 @@ class Watch:
         if not is_library_named(package) and (is_users_call or not is_generated_or_installed):
             self.guards.note_unseen_code()
             self._object(frame, package, f"runs {code.co_qualname}, whose variables jit cannot find")
-        elif is_users_call and package not in _PURE_PYTHON:
+        elif is_users_call and package not in PURE_PYTHON:
             self._object(frame, package, f"calls {module}.{code.co_qualname}, which is not known to be pure")
         elif package != "autograd_lite":
-            for argument in frame.f_locals.values():
-                self.guards.note_read(argument, None if "__dict__" in code.co_names else code.co_names)
+            self._reads(frame, list(frame.f_locals.values()))
+            if is_users_call and package in ("pandas", "xarray"):
+                self._reads_dates(frame, *frame.f_locals.values())
+
+    def _reads(self, frame: types.FrameType, arguments: list[Any]) -> None:
+        """A library's function starts. It may read its arguments, or a setting of the process."""
+        code = frame.f_code
+        for argument in arguments:
+            self.guards.note_read(argument, None if "__dict__" in code.co_names else code.co_names)
+        if question := _QUESTIONS.get(code):
+            path = f"{type(arguments[0]).__name__}.{code.co_name}"
+            self.guards.note_question(path, question, *arguments[: code.co_argcount])
+        elif code.co_qualname.startswith("_Environ."):
+            self._object(frame, "os", "goes through the whole environment, or changes it")
+
+    def _reads_dates(self, frame: types.FrameType, *arguments: Any) -> None:
+        if any(map(means_now, arguments)):
+            self._object(frame, "", "passes a text that may stand for the present time")
 
     def calls(self, frame: types.FrameType, callee: Any, first: Any) -> None:
+        self.call_count += 1
         while type(callee) in (functools.partial, types.MethodType):
             first = callee.__self__ if type(callee) is types.MethodType else [*callee.args, first][0]
             callee = callee.__func__ if type(callee) is types.MethodType else callee.func
         if type(callee) is types.FunctionType:
             return
-        if (
-            callee is map or callee is filter or callee is iter or callee is functools.reduce
-        ):  # they call it unseen
+        if any(callee is each for each in (map, filter, iter, functools.reduce)):  # they call it unseen
             if callable(first) and not hasattr(first, "__iter__"):
-                self.calls(frame, first, sys.monitoring.MISSING)
+                self.calls(frame, first, _NOTHING)
         elif callee is type and type(first) is Traced and self._is_users(frame):
             self._object(frame, "", "asks for the type of a value, which a stand-in would get wrong")
         elif callee is getattr or callee is vars or getattr(callee, "__name__", "") == "__reduce_ex__":
-            if not str(frame.f_globals.get("__name__")).startswith("autograd_lite"):
-                self.guards.note_read(callee.__self__ if first is sys.monitoring.MISSING else first, None)
-        elif (name := _name_in_c(callee)) is not None:
+            if not _module_of(frame).startswith("autograd_lite"):
+                self.guards.note_read(callee.__self__ if first is _NOTHING else first, None)
+            elif callee is vars:
+                self.guards.note_parameter_search(first)
+        elif type(callee) is _CACHE:
+            self._calls_cache(frame, callee, () if first is _NOTHING else (first,))
+        elif (name := name_in_c(callee)) is not None:
+            if callee is np.random.RandomState:
+                self._seeded_at = (frame.f_code, frame.f_lasti) if is_integer(first) else None
+            if name.startswith(("numpy", "pandas", "datetime")):
+                self._reads_dates(frame, first)
             self._judge(frame, name, getattr(callee, "__self__", first))
+
+    def _calls_cache(self, frame: types.FrameType, cached: Any, arguments: tuple[Any, ...]) -> None:
+        """What a cache holds may be out of date, cleared or edited, so a guard has to ask it again.
+
+        That takes all of the arguments, and Python reports only the first.
+        """
+        inner = cached.__wrapped__
+        if is_library(inner) or is_ours(inner):
+            return self.calls(frame, inner, *arguments or [_NOTHING])
+        name, info = getattr(inner, "__name__", "a function"), cached.cache_info()
+        is_known = all(is_atom(x) or id(x) in self.guards.reached for x in arguments)
+        has_room = info.maxsize is None or info.currsize < info.maxsize or not arguments and info.maxsize
+        with contextlib.suppress(Exception):  # the eager call will raise it
+            if is_known and has_room and _takes(inner) == len(arguments):
+                under(PLAIN, self.guards.note_question, f"{name}()", cached, *arguments)
+                return None
+        self._object(frame, "", f"calls {name}, whose cache jit cannot see")
 
     def _judge(self, frame: types.FrameType, name: str, owner: Any) -> None:
         package, last = name.partition(".")[0], name.rpartition(".")[2]
         if package == "random" or name.startswith("numpy.random"):
             # A generator that the function seeds itself is pure. The guards see to those that it can reach.
-            if (
-                owner is np.random.mtrand._rand
-                or owner is random._inst
-                or last == "Random"
-                and owner is sys.monitoring.MISSING
-            ):
+            is_shared = owner is np.random.mtrand._rand or owner is random._inst
+            if is_shared or (last == "Random" and owner is _NOTHING):
                 self._object(frame, "generator", "")
-        elif name not in _PURE_NAMES and (package not in _PURE_C or last in _IMPURE_NAMES):
-            kind = name if name in _REFUSED else package
+        elif isinstance(owner, str) and last in ("format", "format_map"):  # as in "{0.rate}"
+            self.guards.note_names(re.findall(r"\.(\w+)", owner))
+        elif package == "decimal" and "Decimal" in (last, type(owner).__name__):
+            self.guards.note_question("the decimal context", decimal_settings)
+        elif last == "acquire" and self._is_users(frame):  # if the run were stopped, it might stay locked
+            self._object(frame, package, "acquires a lock")
+        elif (kind := kind_of_effect(name)) is not None:
             self._object(frame, kind, f"calls {name}, which is not known to be pure")
 
     def _is_users(self, frame: types.FrameType | None) -> bool:
@@ -149,42 +166,46 @@ class Watch:
 
     def _object(self, frame: types.FrameType, kind: str, what: str) -> None:
         while frame.f_back and not self._is_users(frame) and frame.f_code is not Watch.run.__code__:
-            package = str(frame.f_globals.get("__name__")).partition(".")[0]
-            if package in _ACT_ONCE or frame.f_code.co_name == "__del__":
+            package = _module_of(frame).partition(".")[0]
+            if package in ACT_ONCE or frame.f_code.co_name == "__del__":
                 return
-            kind, frame = package if package in _REFUSED else kind, frame.f_back
-        place = f"{frame.f_code.co_filename}, line {frame.f_lineno}"
-        again = "but jit runs Python only while it records: that would not happen again"
-        if kind == "generator":
-            self.objection = JitError(f"{place}: a generator is drawn from, {again}. {GENERATOR_ADVICE}.")
-        elif kind in _REFUSED:
-            self.objection = JitError(
-                f"{place}: this {_REFUSED[kind]}, {again}. Do it outside the compiled function."
-            )
-        else:
-            self.objection = Impure(f"{place} {what}")
-        self.is_paused = True  # what runs while the function unwinds would have run anyway
+            kind, frame = package if package in REFUSED else kind, frame.f_back
+            if (frame.f_code, frame.f_lasti) == self._seeded_at:
+                return  # RandomState first asks the system for a seed, and then overwrites it
+        self.objection = self.objection or _objection(
+            f"{frame.f_code.co_filename}, line {frame.f_lineno}", kind, what
+        )
+        # An eager call follows, so the effects in `finally` blocks and exits are stopped too, or they would
+        # happen twice. None follows a refusal, and a loop that swallows every error must be let out.
+        self._stops += 1
+        self.is_paused = isinstance(self.objection, JitError) or self._stops > _MOST_STOPS
         raise Impure
 
 
-def _name_in_c(callee: Any) -> str | None:
-    """The module and name of the C code that a call runs, or None if it runs Python."""
-    if isinstance(callee, type):
-        owner, name = native_class(callee), callee.__name__
-    elif isinstance(type(callee).__call__, types.FunctionType):
-        return None
-    elif type(callee).__module__ in ("functools", "operator"):  # a cache, an itemgetter or the like
-        owner, name = type(callee), type(callee).__name__
-    else:
-        name, self = getattr(callee, "__name__", type(callee).__name__), getattr(callee, "__self__", None)
-        if self is None or getattr(callee, "__module__", None):
-            owner = getattr(
-                callee, "__objclass__", callee if getattr(callee, "__module__", None) else type(callee)
-            )
-        else:
-            bases = self.__mro__ + type(self).__mro__ if isinstance(self, type) else type(self).__mro__
-            owner = next((base for base in bases if name in vars(base)), type(self))
-    return f"{str(owner.__module__).lstrip('_')}.{name}"
+def _objection(place: str, kind: str, what: str) -> BaseException:
+    again = "but jit runs Python only while it records: that would not happen again"
+    if kind == "generator":
+        return JitError(f"{place}: a generator is drawn from, {again}. {GENERATOR_ADVICE}.")
+    if kind in REFUSED:
+        return JitError(f"{place}: this {REFUSED[kind]}, {again}. Do it outside the compiled function.")
+    return Impure(f"{place} {what}")
+
+
+def _takes(function: types.FunctionType) -> float:
+    """The most arguments that a call can pass."""
+    code = function.__code__
+    takes_any = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    return math.inf if takes_any else code.co_argcount + code.co_kwonlyargcount
+
+
+def _module_of(frame: types.FrameType) -> str:
+    """Whose code this is. What `dataclasses` writes or evaluates has the user's globals, but is its own."""
+    caller = str(frame.f_back and frame.f_back.f_globals.get("__name__"))
+    code = frame.f_code
+    is_written = "__create_fn__" in (code.co_qualname.partition(".")[0], *code.co_names)
+    if is_written or (code.co_name == "__annotate__" and caller == "annotationlib"):
+        return "dataclasses"
+    return str(frame.f_globals.get("__name__"))
 
 
 # The events are Python's own, so they are on while any thread records.
