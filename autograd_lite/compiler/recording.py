@@ -142,6 +142,9 @@ class Recording:
         self.recorder.raises_errors |= ERROR_STATE.get() is not errors
         if isinstance(watch.objection, JitError):
             raise watch.objection
+        if watch.stops > 1:  # an exit may not have got as far as undoing what its entry did
+            self.guards.undo_changes(self.leaves)
+            ERROR_STATE.set(errors)
         self.python_calls, self.has_scans = watch.call_count, scans.count > 0
         self.impurity = None if watch.objection is None else str(watch.objection)
 

@@ -162,6 +162,7 @@ def test_the_labels_of_arrays():
         lambda: frame.attrs["rates"].append(2.0),
         lambda: frame.attrs.update(rates=[5.0]),
     )
+    follows(lambda: frame["a"].sum(), lambda: frame.__setitem__("a", 2))
     follows(lambda: len(series.name), setting(series, "name", "abc"))
     follows(lambda: len(frame.index.name or ""), setting(frame.index, "name", "abc"))
     follows(lambda: masked.filled()[0], setting(masked, "fill_value", 5.0), setting(masked, "mask", False))
@@ -282,6 +283,35 @@ def test_cleaning_up_happens_once():
     assert log.getvalue() == "body finally exit " and not lock.locked()
 
 
+def test_an_exit_that_is_stopped_leaves_no_trace():
+    log = io.StringIO()
+
+    class Section:
+        depth, stack = 0, []
+
+        def __enter__(self):
+            self.depth += 1
+            self.stack.append("section")
+
+        def __exit__(self, *_):
+            log.write(self.stack[-1])
+            self.depth -= 1
+            self.stack.pop()
+
+    def f(x):
+        with section:
+            return x * os.getpid()
+
+    section = Section()
+    al.jit(f)(X)
+    assert (log.getvalue(), section.depth, section.stack) == ("section", 0, [])
+
+
+def test_an_enum_member_that_is_not_named():
+    kind = enum.Enum("Kind", "A")
+    follows(lambda: or_else(kind(1)), setting(kind.A, "rate", 2.0))
+
+
 class Mode(enum.Enum):
     FAST = 2
 
@@ -310,11 +340,12 @@ def with_a_dataclass():
     [
         lambda: np.random.RandomState(0).rand(),
         lambda: Mode.FAST.rate() + Mode(2).rate() + Mode["FAST"].rate(),
-        lambda: Level.LOW.rate(),
+        lambda low=Level.LOW: low.rate(),
         lambda: (datetime.date(2020, 3, 1) - datetime.timedelta(days=1)).day,
         lambda: datetime.timedelta(hours=1).total_seconds(),
         lambda: float(decimal.Decimal("1.5").sqrt() * 2),
         lambda: len(os.path.join("a", "b")),
+        lambda: np.ma.masked.ndim + 1,
         with_a_dataclass,
     ],
 )

@@ -20,7 +20,7 @@ GENERATORS = (*_NUMPYS_GENERATORS, random.Random)
 # What Python itself adds to a namespace, as when somebody reads annotations, copies an instance or warns.
 BOOKKEEPING = frozenset(
     {"__annotate__", "__annotate_func__", "__annotations__", "__annotations_cache__"}
-    | {"__slotnames__", "__warningregistry__", "_inverted_"}
+    | {"__slotnames__", "__warningregistry__", "_inverted_", "_value2member_map_"}
 )
 _PLAIN = frozenset(ATOMS)
 
@@ -70,7 +70,7 @@ def same_names(names: Any, before: list[str], mentions: Any) -> bool:
 def labels_of(x: Any) -> list[Any]:
     """What a masked array, a table or the like has besides its numbers, in a form that `same` can compare."""
     labels: list[Any] = []
-    if isinstance(x, np.ma.MaskedArray):
+    if isinstance(x, np.ma.MaskedArray) and x is not np.ma.masked:
         labels += [x.mask.tobytes(), repr(x.fill_value), x.hardmask]
     # Asked of the class, since a table would answer with a column of that name.
     found: dict[str, Any] = {name: getattr(x, name, None) for name in _LABELS if hasattr(type(x), name)}

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.tensor import Tensor
 from .arguments import TENSORS_FIELDS
-from .comparing import is_atom, labels_of, snapshot_of
+from .comparing import BOOKKEEPING, is_atom, labels_of, snapshot_of
 from .definitions import explore_class
 from .origins import holds_parameters, is_library, is_ours, native_class, package_of
 from .search import Search
@@ -98,7 +98,8 @@ def _container(search: Search, x: Any, path: str) -> None:
         pass
     elif len(items) <= _FEW and type(x) in (list, dict) and not is_lazy:
         if type(x) is list:
-            search.add(path, f"len({search.spell(x)}) == {len(items)}")
+            undo = f"{search.spell(x)}[:] = {search.spell(x.copy())}"
+            search.add(path, f"len({search.spell(x)}) == {len(items)}", undo=undo)
         for key, value in items:
             index = key if type(key) is int else search.spell(key)
             search.watch(f"{search.spell(x)}[{index}]", value, f"{path}[{key!r}]")
@@ -162,8 +163,8 @@ def _attributes(
     search.attribute_names[id(x)] = set() if all_count else set(attributes)
     is_layer = not isinstance(x, Tensor) and any(map(is_ours, type(x).__mro__))
     for name, value in attributes.items():
-        if value is _UNSET and is_library(type(x)):
-            continue  # a cache that is still to be filled
+        if name in BOOKKEEPING or (value is _UNSET and is_library(type(x))):
+            continue  # a cache
         watched = _expression_for(search, x, name, value), value, f"{path}.{name}"
         if all_count or value is _UNSET or (is_layer and holds_parameters(value)):
             search.watch(*watched)

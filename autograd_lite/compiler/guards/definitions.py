@@ -1,6 +1,7 @@
 """Guards for code: functions with their closures and globals, modules, and classes."""
 
 import dis
+import enum
 import inspect
 import re
 import sys
@@ -120,6 +121,11 @@ def explore_module(search: Search, module: types.ModuleType, path: str) -> None:
 
 def explore_class(search: Search, kind: type, path: str, constructed: bool) -> None:
     """`constructed` says whether the code has the class itself, and not only an instance."""
+    if constructed and isinstance(kind, enum.EnumType) and not is_library(kind):
+        members: list[Any] = list(
+            kind.__members__.values()
+        )  # a call or a loop finds them without their names
+        search.queue += [(member, f"{path}.{member.name}") for member in members]
     metaclass: type = type(kind)
     for base in (*kind.__mro__, *metaclass.__mro__):
         is_fixed = is_library(base) or (is_ours(base) and issubclass(base, (Operand, Op)))
@@ -128,14 +134,14 @@ def explore_class(search: Search, kind: type, path: str, constructed: bool) -> N
         if not is_ours(base) and search.is_first(base):
             search.watch_names(search.spell(vars(base)), vars(base), path)
         for name, value in list(vars(base).items()):
+            if name in BOOKKEEPING:
+                continue
             if name == "__match_args__":
                 search.mention(set(value))
             elif not name.startswith("__"):
                 search.when_mentioned(name, _member, base, name, value, f"{path}.{name}")
-            elif (
-                callable(value)
-                and name not in BOOKKEEPING
-                and (constructed or search.mentions.everything or name not in _NOT_RUN_BY_CALLS)
+            elif callable(value) and (
+                constructed or search.mentions.everything or name not in _NOT_RUN_BY_CALLS
             ):
                 _member(search, base, name, value, f"{path}.{name}")
 

@@ -59,7 +59,7 @@ class Watch:
         self.is_paused = False
         self.objection: BaseException | None = None
         self.call_count = 0
-        self._stops = 0
+        self.stops = 0  # after the first, each has cut some cleaning up short
         self._seeded_at: tuple[types.CodeType, int] | None = None  # the latest call of RandomState(seed)
 
     def run(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -177,8 +177,8 @@ class Watch:
         )
         # An eager call follows, so the effects in `finally` blocks and exits are stopped too, or they would
         # happen twice. None follows a refusal, and a loop that swallows every error must be let out.
-        self._stops += 1
-        self.is_paused = isinstance(self.objection, JitError) or self._stops > _MOST_STOPS
+        self.stops += 1
+        self.is_paused = isinstance(self.objection, JitError) or self.stops > _MOST_STOPS
         raise Impure
 
 

@@ -3,6 +3,7 @@
 A recording is only right while these hold. They are Python expressions, so one function can test them all.
 """
 
+import contextlib
 import contextvars
 import decimal
 import dis
@@ -79,6 +80,15 @@ class Guards(Search):
             expression = f"{self.spell(question)}({', '.join(map(self.spell, arguments))})"
             self.watch(expression, question(*arguments), path)
 
+    def undo_changes(self, leaves: Any) -> None:
+        """Put back the variables, attributes and short lists that a run has changed, where that is possible."""
+        for guard in self.guards:
+            if first_failure([guard], self.names, leaves):
+                with contextlib.suppress(
+                    SyntaxError, TypeError, AttributeError
+                ):  # not all can be assigned to
+                    exec(guard.undo, self.names, {"leaves": leaves})
+
     def line_naming(self, path: str) -> str:
         """The user's line that most likely touches `path`."""
         words = path.replace("[", ".").split(".")[::-1]
@@ -146,7 +156,7 @@ class Guards(Search):
 
 def first_failure(guards: list[Guard], names: dict[str, Any], leaves: Any) -> str | None:
     """The path of the first guard that does not hold."""
-    for path, test, _ in guards:
+    for path, test, *_ in guards:
         try:
             if not eval(test, names, {"leaves": leaves}):
                 return path

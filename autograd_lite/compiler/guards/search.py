@@ -19,6 +19,7 @@ class Guard(NamedTuple):
     path: str  # how the function gets there, such as "model.layers[0].weight"
     test: str
     cycles: float  # roughly what the test costs
+    undo: str  # a statement that may make the test hold again
 
 
 class Mentions:
@@ -66,9 +67,9 @@ class Search:
             self.names[name] = x
         return self._spelling[id(x)]
 
-    def add(self, path: str, test: str, cycles: float = 0) -> None:
+    def add(self, path: str, test: str, cycles: float = 0, undo: str = "") -> None:
         """`cycles` is what the test costs beyond a look at an attribute."""
-        self.guards.append(Guard(path, test, 50 + cycles))
+        self.guards.append(Guard(path, test, 50 + cycles, undo))
 
     def explore(self, x: Any, path: str) -> None:
         self.queue.append((x, path))
@@ -78,7 +79,7 @@ class Search:
         test = f"{expression} is {self.spell(value)}"
         if isinstance(value, tuple) or (is_atom(value) and not isinstance(value, (bool, type(None)))):
             test = f"({test} or same({expression}, {self.spell(value)}))"
-        self.add(path, test)
+        self.add(path, test, undo=f"{expression} = {self.spell(value)}")
         self.explore(value, path)
 
     def watch_names(self, expression: str, names: Any, path: str, all_count: bool = True) -> None:
@@ -87,7 +88,8 @@ class Search:
         is_as_before = f"[*{expression}] == {before}" if names else f"not {expression}"
         mentions = "None" if all_count else self.spell(self.mentions)
         test = f"({is_as_before} or same_names({expression}, {before}, {mentions}))"
-        self.add(path, test, 20 * len(names))
+        undo = f"for name in {expression}.keys() - {before}: del {expression}[name]" if all_count else ""
+        self.add(path, test, 20 * len(names), undo)
 
     def is_first(self, *task: Any) -> bool:
         """Whether this task comes up for the first time."""
