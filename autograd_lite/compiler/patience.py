@@ -18,9 +18,13 @@ _SCAN = 100  # how many times as long a scan takes eagerly
 TRIFLE = 30_000  # cycles that guards may always take
 
 
-def allowance(program_cycles: float, lines: int, python_calls: int, has_scans: bool) -> float:
-    """The cycles that guards may take: about twice those of an eager call, as far as counting can tell."""
-    return TRIFLE + 2 * (program_cycles * (_SCAN if has_scans else 1) + LINE * lines + _CALL * python_calls)
+def allowance(program_cycles: float, sizes: list[int], python_calls: int, has_scans: bool) -> float:
+    """The cycles that guards may take: about twice those of an eager call, as far as counting can tell.
+
+    `sizes` has the size of each operation's result, which eager code writes to memory at a cycle an entry.
+    """
+    arithmetic = max(program_cycles * (_SCAN if has_scans else 1), sum(sizes))
+    return TRIFLE + 2 * (arithmetic + LINE * len(sizes) + _CALL * python_calls)
 
 
 class Patience:

@@ -4,6 +4,7 @@ The way in is generated Python, since a call must cost no more than a few micros
 """
 
 import itertools
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -80,7 +81,8 @@ class Variant:
         self.why_eager = self.why_eager or (layout.results.why_eager if layout else None)
         if layout is not None and not self.why_eager:
             program = Program(layout.slots, tape)
-            allowed = allowance(program.plan.cycles, self.lines, recording.python_calls, recording.has_scans)
+            sizes = [math.prod(out.shape) if isinstance(out, Var) else 0 for _, _, out in tape]
+            allowed = allowance(program.plan.cycles, sizes, recording.python_calls, recording.has_scans)
             if sum(guard.cycles for guard in self._guards) <= allowed:
                 self.program = program
                 self._generate(recording, layout, program)

@@ -81,12 +81,10 @@ class Guards(Search):
             self.watch(expression, question(*arguments), path)
 
     def undo_changes(self, leaves: Any) -> None:
-        """Put back the variables, attributes and short lists that a run has changed, where that is possible."""
+        """Put back the variables, attributes and short lists that a run has changed, if possible."""
         for guard in self.guards:
             if first_failure([guard], self.names, leaves):
-                with contextlib.suppress(
-                    SyntaxError, TypeError, AttributeError
-                ):  # not all can be assigned to
+                with contextlib.suppress(SyntaxError, TypeError, AttributeError):  # not all are assignable
                     exec(guard.undo, self.names, {"leaves": leaves})
 
     def line_naming(self, path: str) -> str:
