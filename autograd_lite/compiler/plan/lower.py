@@ -135,7 +135,9 @@ def _loop_types(function: np.ufunc, *types: Any) -> tuple[DType, ...]:
 
 def _type_of(x: Any) -> Any:
     kind = x.kind if type(x) is Var else type(x)
-    return kind if kind is float or kind is int else BOOL if kind is bool else x.dtype
+    if kind is float or kind is int:  # these take on the type of what they meet
+        return kind
+    return x.dtype if type(x) is Var else np.asarray(x).dtype
 
 
 def _ufunc(function: np.ufunc, build: Lowering, out: Var, *arguments: Any) -> Expr:
