@@ -201,7 +201,8 @@ PROGRAMS = {
         gaussian_process, lambda m, n: [m(5, scale=0.1), m(n, 3), m(n), np.eye(n)], [(50,), (600,)]),
     "transformer": Program(
         transformer,
-        lambda m, b, t, d: [[m.weights((d, 3 * d), (d, d), (d, 4 * d), (4 * d, d)) for _ in "ab"], m(b, t, d)],
+        lambda m, b, t, d: [
+            [m.weights((d, 3 * d), (d, d), (d, 4 * d), (4 * d, d)) for _ in range(2)], m(b, t, d)],
         [(8, 32, 64), (16, 128, 128)], "f4"),
     "Sinkhorn": Program(sinkhorn, lambda m, n: [m(n, 2), m(n, 2), m(30)], [(40,), (400,)]),
     "matrix factorisation": Program(
@@ -214,10 +215,12 @@ PROGRAMS = {
         physics_informed, lambda m, r, n: [m.weights((2, n), (n, n), (n, n), (n, 1)), m(r, 2)],
         [(128, 20), (4000, 64)], "f4"),
     "convolutional network": Program(
-        convolutional, lambda m, b, c: [m.weights((c, 1, 3, 3), (2 * c, c, 4, 4), (50 * c, 10)), m(b, 1, 28, 28)],
+        convolutional,
+        lambda m, b, c: [m.weights((c, 1, 3, 3), (2 * c, c, 4, 4), (50 * c, 10)), m(b, 1, 28, 28)],
         [(8, 4), (64, 16)], "f4"),
     "variational autoencoder": Program(
-        autoencoder, lambda m, b, d, h: [m.weights((d, h), (h, 16), (h, 16), (16, h), (h, d)), m(b, d), m(b, 16)],
+        autoencoder,
+        lambda m, b, d, h: [m.weights((d, h), (h, 16), (h, 16), (16, h), (h, d)), m(b, d), m(b, 16)],
         [(32, 64, 48), (128, 784, 400)], "f4"),
     "hidden Markov model": Program(
         hidden_markov, lambda m, k, t: [[m(k, k), m(k)], m(t)], [(3, 300), (32, 2000)]),
@@ -228,7 +231,7 @@ PROGRAMS = {
         fluid, lambda m, n: [[m(n, n, scale=0.3), m(n, n, scale=0.3)], m(30)], [(24,), (256,)]),
     "graph network": Program(
         graph_network,
-        lambda m, n, e, d: [[m.weights((d, d), (d, d)) for _ in "abc"], m(n, d), m.ids(e, n), m.ids(e, n)],
+        lambda m, n, e, d: [[m.weights((d, d), (d, d)) for _ in range(3)], m(n, d), m.ids(e, n), m.ids(e, n)],
         [(100, 400, 16), (5000, 40_000, 64)], "f4"),
 }
 # fmt: on

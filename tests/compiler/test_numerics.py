@@ -1,4 +1,4 @@
-"""What the compiler computes by itself, where eager code calls NumPy: functions, powers and linear systems."""
+"""What the compiler computes by itself, where eager code calls NumPy: sines, powers and linear systems."""
 
 import enum
 import sys

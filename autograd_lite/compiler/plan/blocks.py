@@ -5,6 +5,7 @@ and those are combined afterwards in a fixed order, so the answer does not depen
 """
 
 import dataclasses
+import math
 from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -37,10 +38,8 @@ def cycles(step: Step) -> float:
     if step.kind == "scalars":
         return step.size * _length(step) / 2
     if step.kind == "lapack":
-        return (
-            500 * step.size
-            + (size := sum(x.buffer.size for x in step.reads + step.writes)) * (size / step.size) ** 0.5 / 16
-        )  # type: ignore[no-any-return]
+        entries = step.writes[0].buffer.size / step.size
+        return step.size * (500 + entries * math.sqrt(entries) / 16)
     if step.kind == "loop":
         return step.size * (_length(step) + 2 * len(step.writes)) / (2 * loops.lanes(step))
     if step.kind in ("matmul", "substitute"):

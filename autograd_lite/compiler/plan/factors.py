@@ -58,8 +58,8 @@ def _by_lapack(build: Lowering, a: Expr) -> Factors:
     call = "dgetrf", n, n, Operand(0), n, Operand(1), Operand(2)
     lu, pivots, _ = _lapack(build, call, [_flipped(build, a)], ((1, n), _INT32), ((), _INT32))
 
-    call = "dlaswp", 1, Operand(1), n, 1, n, Operand(0), 1
-    order = build.cast(_lapack(build, call, [build.constant(np.arange(n)[None], FLOAT), pivots])[0], INT)
+    swapping = "dlaswp", 1, Operand(1), n, 1, n, Operand(0), 1
+    order = build.cast(_lapack(build, swapping, [build.constant(np.arange(n)[None], FLOAT), pivots])[0], INT)
 
     def solve(b: Expr, is_transposed: bool) -> Expr:
         shape = b.shape
@@ -192,7 +192,7 @@ def solve(build: Lowering, out: Var, a: Any, b: Any) -> Expr:
 
 def inv(build: Lowering, out: Var, a: Any) -> Expr:
     ones = build.constant(np.eye(out.shape[-1]))
-    return build.cast(_solved(build, *_matrices(build, out, a), ones), out.dtype)
+    return build.cast(_solved(build, _matrices(build, out, a)[0], ones), out.dtype)
 
 
 def solve_triangular(
@@ -218,7 +218,7 @@ def slogdet(build: Lowering, outs: tuple[Var, ...], a: Any) -> list[Expr]:
 
 
 def cholesky(build: Lowering, out: Var, matrix: Any) -> Expr:
-    a, n = build.cast(*_matrices(build, out, matrix), FLOAT), out.shape[-1]
+    a, n = build.cast(_matrices(build, out, matrix)[0], FLOAT), out.shape[-1]
     if n <= _TINY:
         rows, zero = [_columns(build, row) for row in _rows(build, a)], build.constant(0.0)
         for i, row in enumerate(rows):

@@ -1,81 +1,14 @@
-"""Fusion: decide which expressions get memory, and compute the rest inside the loops that use them."""
+"""Fusion: each expression that gets memory becomes a step, and loops over the same entries become one."""
 
 import math
-from collections import Counter
 from typing import NamedTuple
 
 from ..capture.tape import Loop
-from ..native import arithmetic, loops, products
-from ..native.steps import Access, Buffer, Line, Step, Store, copy_step, dense_strides
-from ..native.types import Index, Shape
-from .ir import Expr, compose, identity, reachable, uniform
-
-_INLINE = ("map", "view", "take")
-_LONGEST = 48  # operations in one expression; this keeps the kernels of an unrolled loop few and alike
-_CHEAP = 8  # operations that are quicker to repeat than to store
-
-
-def choose_stored(exprs: list[Expr], outputs: set[Expr]) -> set[Expr]:
-    # What is taken from an array is fetched at once, so that the array can then be updated in place.
-    updated = {x.inputs[0] for x in exprs if x.kind == "update" and x.size > 64}
-    stored = outputs | {x for x in exprs if x.kind == "take" and x.inputs[0] in updated}
-    uses: Counter[Expr] = Counter()
-    for x in reversed(exprs):
-        if x.kind not in _INLINE:
-            stored.add(x)
-        for source in x.inputs:
-            uses[source] += uses[x] if x.kind == "view" and x not in stored else 1
-        for source in _needs_memory(x):
-            stored.add(source.inputs[0] if source.kind == "view" and x.kind != "reshape" else source)
-
-    cost: dict[Expr, int] = {}
-    streams: dict[Expr, frozenset[Expr]] = {}  # the arrays as large as itself that an expression reads
-    for x in exprs:
-        if x.kind in _INLINE:
-            cost[x] = (x.kind != "view") * arithmetic.COSTS.get(x.detail, 1) + sum(
-                [cost.get(y, 0) for y in x.inputs]
-            )
-            large = [streams.get(y, frozenset([y])) for y in x.inputs if y.size >= x.size > 1]
-            streams[x] = frozenset().union(*large)
-            # A broadcast temporary is far larger than what it is made of, so it is worth more repeating.
-            cheap = cost[x] <= _CHEAP and len(streams[x]) <= 2 if streams[x] else cost[x] <= _LONGEST // 2
-            if x.size == 1:
-                cheap = not cost[x]
-            if x.kind != "view" and (
-                cost[x] > (_LONGEST if x.size > 1 else _CHEAP) or (uses[x] > 1 and not cheap)
-            ):
-                stored.add(x)
-            if x in stored:
-                del cost[x], streams[x]
-    return stored
-
-
-def _needs_memory(x: Expr) -> tuple[Expr, ...]:
-    """The inputs that cannot, or should not, be computed on the spot."""
-    if x.kind in ("ufunc", "matmul", "substitute", "host", "lapack", "scan", "check", "reshape"):
-        return x.inputs
-    if x.kind == "view":
-        used = {axis for axis, _, _ in x.detail}
-        return x.inputs if any(n > 1 and axis not in used for axis, n in enumerate(x.shape)) else ()
-    if x.kind == "take":
-        return x.inputs if x.size > x.inputs[1].size else x.inputs[:1]
-    if x.kind == "update" and x.inputs[1].size * 4 <= x.size and x.inputs[1].kind == "map":
-        return x.inputs[1:2]  # it may read the base, which can be updated in place once it is done
-    return ()
-
-
-def _rescued(exprs: list[Expr]) -> dict[Expr, list[Expr]]:
-    """For an array that is about to be updated, the small parts of it that are read.
-
-    Once they are copied out the update can be done in place, so filling an array in a loop takes linear time.
-    """
-    views: dict[Expr, list[Expr]] = {
-        x.inputs[0]: [] for x in exprs if x.kind == "update" and x.inputs[0].kind == "update" and x.size > 256
-    }
-    for x in exprs:
-        if x.kind == "view" and x.inputs[0] in views:
-            views[x.inputs[0]].append(x)
-    return {base: parts for base, parts in views.items() if 4 * sum(x.size for x in parts) <= base.size}
+from ..native import loops, products
+from ..native.steps import Access, Buffer, Step, Store, copy_step, dense_strides
+from .bodies import LoopBody, absorb
+from .ir import Expr, identity, reachable
+from .storing import INLINE, LONGEST, choose_stored, rescued_parts
 
 
 class Body(NamedTuple):
@@ -109,7 +42,7 @@ class Fusion:
                 self._layouts[dense] = dense_strides(dense.shape)
         claimed: set[Expr] = set()
         sources = [self._claim(x, claimed) for x in outputs]
-        rescued = _rescued(exprs)
+        rescued = rescued_parts(exprs)
         self._stored = choose_stored(reachable(outputs + checks), claimed.union(*rescued.values()))
         for expr in exprs:
             for x in (expr, *rescued.get(expr, ())):
@@ -155,7 +88,7 @@ class Fusion:
             place = Access(Buffer(x.size, x.dtype, constant=x.detail), 0, dense_strides(x.shape))
         elif x.kind == "reshape":
             place = self._places[x.inputs[0]]._replace(strides=dense_strides(x.shape))
-        elif x.kind in _INLINE:
+        elif x.kind in INLINE:
             place = self._compute(x, layout)
         elif x.kind == "reduce":
             place = self._compute(x.inputs[0], layout, x)
@@ -185,8 +118,8 @@ class Fusion:
         first, *others = x.inputs
         self._append(copy_step(self._matrix(first, (-1,)), places[0], first.shape))
         reads = [self._dense(y, count) for y in others]
-        stacks = [[each._replace(strides=each.strides[:count]) for each in side] for side in (reads, places)]
-        self._append(Step("lapack", x.shape, *stacks, detail=routine, partial=True))
+        reads, writes = ([y._replace(strides=y.strides[:count]) for y in side] for side in (reads, places))
+        self._append(Step("lapack", x.shape, reads, writes, detail=routine, partial=True))
         self._places.update({result: places[i] for i, result in self._results[x].items()})
 
     def _scan(self, x: Expr, places: dict[int, Access]) -> Step:
@@ -264,7 +197,7 @@ class Fusion:
     def _compute(self, x: Expr, layout: tuple[int, ...] | None, reduction: Expr | None = None) -> Access:
         """A loop that evaluates `x` into a new buffer."""
         result = reduction or x
-        body = _Body(self._places, x.shape)
+        body = LoopBody(self._places, x.shape)
         body.step.stores.append(
             Store(body.evaluate(x, identity(x.shape)), reduction.detail[0] if reduction else None)
         )
@@ -287,7 +220,7 @@ class Fusion:
             self._append(copy_step(self._places[base], place, x.shape))
         else:
             place = self._compute(base, layout)
-        body = _Body(self._places, part.shape)
+        body = LoopBody(self._places, part.shape)
         index = identity(part.shape)
         target, lines, axes = body.locate(place.at(region, len(shape)), shape, positions, index)
         body.step.stores.append(Store(body.evaluate(part, index), None, adds, lines, axes))
@@ -313,13 +246,13 @@ class Fusion:
             known = {write: store.line for write, store in zip(host.writes, host.stores) if not store.reducer}
             written = {write.buffer for write in host.writes}
             if (
-                len(host.body) + len(step.body) <= 2 * _LONGEST
+                len(host.body) + len(step.body) <= 2 * LONGEST
                 and buffers & (written | {read.buffer for read in host.reads})
                 and all(read in known for read in step.reads if read.buffer in written)
                 and (not host.reduced or not step.reduced or host.reduced == step.reduced)
                 and loops.vector_axis(host) == loops.vector_axis(step)
             ):
-                _absorb(host, step, known)
+                absorb(host, step, known)
                 self._writer[step.writes[0].buffer] = position
                 return True
         return False
@@ -334,65 +267,3 @@ def _by_rows(place: Access, loop: Loop) -> Access:
     if loop.reverse:
         return place._replace(start=place.start + (loop.length - 1) * stride, per_block=-stride)
     return place._replace(per_block=stride)
-
-
-def _absorb(host: Step, step: Step, known: dict[Access, int]) -> None:
-    body = _Body({}, host.shape, host)
-    moved: list[int] = []
-    for line in step.body:
-        if line.name == "load":
-            read = step.reads[line.detail[0]]
-            moved.append(known[read] if read in known else body.load(read))
-        else:
-            moved.append(body.add(line._replace(inputs=tuple(moved[i] for i in line.inputs))))
-    host.writes += step.writes
-    host.stores += [store._replace(line=moved[store.line]) for store in step.stores]
-
-
-class _Body:
-    """Writes the lines of one loop, each distinct line once."""
-
-    def __init__(self, places: dict[Expr, Access], shape: Shape, step: Step | None = None) -> None:
-        self.places, self.step = places, step or Step("loop", shape)
-        self._lines = {line: number for number, line in enumerate(self.step.body)}
-
-    def add(self, line: Line) -> int:
-        number = self._lines.setdefault(line, len(self.step.body))
-        if number == len(self.step.body):
-            self.step.body.append(line)
-        return number
-
-    def load(
-        self, read: Access, positions: tuple[int, ...] = (), axes: tuple[tuple[int, int], ...] = ()
-    ) -> int:
-        if read not in self.step.reads:
-            self.step.reads.append(read)
-        return self.add(Line("load", read.buffer.dtype, positions, (self.step.reads.index(read), axes)))
-
-    def evaluate(self, x: Expr, index: Index) -> int:
-        # Other numbers are loaded, so that kernels which differ only in their constants are one kernel.
-        if x.kind == "constant" and not x.shape and x.dtype.char in "?fdlq" and str(uniform(x)) in _LITERALS:
-            return self.add(Line("literal", x.dtype, (), int(uniform(x))))
-        if x in self.places:
-            return self.load(self.places[x].at(index, len(self.step.shape)))
-        if x.kind == "view":
-            return self.evaluate(x.inputs[0], compose(x.detail, index))
-        if x.kind == "take":
-            source, *positions = x.inputs
-            place = self.places.get(source) or self.places[source.inputs[0]].at(
-                source.detail, len(source.shape)
-            )
-            return self.load(*self.locate(place, source.shape, positions, index))
-        return self.add(Line(x.detail, x.dtype, tuple([self.evaluate(y, index) for y in x.inputs])))
-
-    def locate(
-        self, place: Access, shape: Shape, positions: list[Expr], index: Index
-    ) -> tuple[Access, tuple[int, ...], tuple[tuple[int, int], ...]]:
-        """`place[positions]` at `index`: the fixed part, the lines of the positions, and their axes."""
-        count, lead = len(positions), len(positions[0].shape) if positions else 0
-        lines = tuple(self.evaluate(x, index[:lead]) for x in positions)
-        rest = place._replace(strides=place.strides[count:]).at(index[lead:], len(self.step.shape))
-        return rest, lines, tuple(zip(shape[:count], place.strides))
-
-
-_LITERALS = ("0", "1", "0.0", "1.0", "False", "True")

@@ -152,9 +152,8 @@ class _Straight:
             list(dict.fromkeys(lines[i].detail[0] for i in numbers if lines[i].name == name))
             for name in ("load", "store")
         )
-        step = Step(
-            "scalars", (), *([Access(x, 0, ()) for x in each] for each in (reads, writes)), partial=True
-        )
+        step = Step("scalars", (), partial=True)
+        step.reads, step.writes = ([Access(x, 0, ()) for x in each] for each in (reads, writes))
         for name, dtype, inputs, detail in map(lines.__getitem__, numbers):
             if name in ("load", "store"):
                 operand = reads.index(detail[0]) if name == "load" else len(reads) + writes.index(detail[0])
