@@ -48,6 +48,8 @@ def ours() -> SimpleNamespace:
         return twin(x)
 
     dense, filters, norm = nn.Linear(32, 4), nn.Conv2d(4, 8, 3, bias=False), nn.LayerNorm(32)
+    for parameter in norm.parameters():
+        parameter.requires_grad = False
     lookup = nn.Embedding(1, 32)
     parts = ["linalg", "signal", "spatial.distance", "integrate"]
     sla, signal, distance, integrate = (import_module(f"autograd_lite.scipy.{part}") for part in parts)
