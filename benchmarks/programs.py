@@ -5,7 +5,9 @@ attention and convolution. Needs the `bench` extra. Prints Markdown, and fails i
 """
 
 import argparse
+import inspect
 import math
+import re
 import sys
 from collections.abc import Callable
 from copy import copy
@@ -15,12 +17,16 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+import program_cases
 from harness import best_time, in_own_process, peak_megabytes, reset_peak, table, timed
 from program_cases import PROGRAMS, Array, Maker
 
 
 def namespace(*modules: Any, **own: Any) -> SimpleNamespace:
-    return SimpleNamespace(**{name: x for module in modules for name, x in vars(module).items()} | own)
+    """What the programs use of these modules. Given more, jit would watch it all."""
+    used = {"grad", *re.findall(r"xp\.(\w+)", inspect.getsource(program_cases))}
+    names = {name: x for module in modules for name, x in vars(module).items() if name in used}
+    return SimpleNamespace(**names | own)
 
 
 def plain_layer_norm(x: Array) -> Array:

@@ -5,7 +5,9 @@ function sits that row out. Needs the `bench` extra. Prints Markdown, and fails 
 """
 
 import argparse
+import inspect
 import math
+import re
 import statistics
 import sys
 from collections.abc import Callable
@@ -16,6 +18,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+import sweep_cases
 from harness import best_time, in_own_process, number, table, timed
 from sweep_cases import CASES, VECTOR, Array, Case, scattered
 
@@ -25,7 +28,10 @@ from sweep_cases import CASES, VECTOR, Array, Case, scattered
 def functions(*modules: Any, convert: Callable[[Array], Array] = np.asarray, **own: Any) -> SimpleNamespace:
     names = {name: x for module in modules for name, x in vars(module).items()}
     made = cache(lambda make, *args: convert(make(*args)))  # constants are built outside of the timing
-    return SimpleNamespace(**names | own, fixed=made, convert=convert)
+    used = set(re.findall(r"xp\.(\w+)", inspect.getsource(sweep_cases) + inspect.getsource(derivative)))
+    used |= {"jit", "asarray", *(case.transform for case in CASES.values())}
+    names = {name: x for name, x in (names | own).items() if name in used}  # jit would watch them all
+    return SimpleNamespace(**names, fixed=made, convert=convert)
 
 
 def put(y: Array, i: int, new: Array) -> Array:
@@ -202,6 +208,8 @@ def measure(engine: str, names: list[str]) -> dict[tuple[str, str], Measured]:
     place = xp.asarray if engine == "JAX" else xp.convert
     for name in names:
         for size, shape in CASES[name].sizes.items():
+            for made in (xp.fixed, getattr(xp, "sparse", xp.fixed)):
+                made.cache_clear()
             function = derivative(xp, CASES[name])
             x = place(np.random.default_rng(0).uniform(0.05, 0.95, shape))
             call = partial(xp.jit(function) if engine in ("jit", "JAX") else function, x)

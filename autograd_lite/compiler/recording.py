@@ -36,7 +36,7 @@ def record(function: Callable[..., Any], leaves: list[Any], key: Key) -> Recordi
     """Record a call, and again if it shows that the guards must know more, or a scan must be unrolled."""
     objects = {i: x for i, x in enumerate(leaves) if key.kinds[i].role in ("object", "tensor")}
     unrolled: set[int] = set()
-    everything = False
+    everything = has_filled = False
     while True:
         guards = Guards(function, objects, everything)
         try:
@@ -48,8 +48,10 @@ def record(function: Callable[..., Any], leaves: list[Any], key: Key) -> Recordi
             if not guards.missed_an_import:
                 raise
             continue
-        if not (guards.missed_an_import or guards.missed_a_read):
+        is_filling = guards.filled_a_cache and not has_filled
+        if not (guards.missed_an_import or guards.missed_a_read or is_filling):
             return recording
+        has_filled |= is_filling
         everything |= guards.missed_a_read
 
 
@@ -222,6 +224,9 @@ class Recording:
         )
 
     def _check_nothing_changed(self) -> None:
+        if self.guards.filled_a_cache:
+            self.impurity = self.impurity or "it adds to the cache of a function on every call"
+            return
         for path, generator, state in self.guards.generators:
             if state_of(generator) != state:
                 self._refuse(path, "is drawn from", GENERATOR_ADVICE)

@@ -224,12 +224,13 @@ def test_a_format_string_from_elsewhere():
     follows(lambda: float(FORMAT.format(config)), setting(config, "rate", 2.0))
 
 
+@pytest.mark.parametrize("cache", [functools.cache, functools.lru_cache, functools.lru_cache(1)])
 @pytest.mark.parametrize("arguments", [(), (2,), (2, 3)])
-def test_a_cache_is_cleared_or_edited(arguments):
+def test_a_cache_is_cleared_or_edited(arguments, cache):
     @as_eager
     def check(jit):
         rate = 1.0
-        cached = functools.lru_cache([lambda: [rate], lambda a: [rate], lambda a, b: [rate]][len(arguments)])
+        cached = cache([lambda: [rate], lambda a: [rate], lambda a, b: [rate]][len(arguments)])
         f = jit(lambda x: x * cached(*arguments)[0])
         yield from warm(f, X)
         rate = 2.0
@@ -238,9 +239,15 @@ def test_a_cache_is_cleared_or_edited(arguments):
         yield from warm(f, X)
         cached(*arguments)[0] = 3.0
         yield from warm(f, X)
-        assert jit is not al.jit or ("eagerly" in f.kernels()) == (len(arguments) > 1)
+        assert jit is not al.jit or "eagerly" not in f.kernels()
 
     check()
+
+
+@as_eager
+def test_a_cache_that_is_too_small(jit):
+    cached = functools.lru_cache(1)(lambda n: np.arange(n))
+    yield from warm(jit(lambda x: x * cached(3) + cached(2).sum()), X)
 
 
 def test_logging_is_switched_on_again():

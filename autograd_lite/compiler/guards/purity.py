@@ -4,13 +4,10 @@ The user's Python is pure if the guards have read it, and a library's if its pac
 In the end all effects are calls into C, so those are judged wherever they come from.
 """
 
-import contextlib
 import functools
 import gc
 import importlib
-import inspect
 import logging
-import math
 import os
 import random
 import re
@@ -26,9 +23,9 @@ from ...core.hooks import PLAIN, under
 from ..capture.traced import JitError, Traced
 from .allowed import ACT_ONCE, PURE_PYTHON, REFUSED, kind_of_effect, means_now, name_in_c
 from .arguments import is_integer
-from .comparing import decimal_settings, is_atom
+from .comparing import decimal_settings
 from .origins import is_installed, is_library, is_library_named, is_ours
-from .reach import Guards
+from .reach import CACHE, Guards
 
 GENERATOR_ADVICE = "Draw from al.default_rng(seed), which compiles, or pass the random numbers in"
 
@@ -37,7 +34,6 @@ _TRUSTED = (_ENGINE, os.path.dirname(np.__file__) + os.sep, "<frozen importlib")
 _WATCHED = (_ENGINE + "nn", _ENGINE + "viz")
 _NUMPYS_FILES = ("_npyio_impl.py", "_datasource.py", "_format_impl.py", "memmap.py")
 _NOTHING = sys.monitoring.MISSING  # in place of the first argument of a call that has none
-_CACHE = type(functools.cache(abs))
 _MOST_STOPS = 100
 # The code that reads a setting of the process, and how a guard asks for that setting again.
 _QUESTIONS: Mapping[types.CodeType, Callable[..., Any]] = {
@@ -119,31 +115,18 @@ class Watch:
                 self.guards.note_read(callee.__self__ if first is _NOTHING else first, None)
             elif callee is vars:
                 self.guards.note_parameter_search(first)
-        elif type(callee) is _CACHE:
-            self._calls_cache(frame, callee, () if first is _NOTHING else (first,))
+        elif type(callee) is CACHE:
+            is_users = not (is_library(callee.__wrapped__) or is_ours(callee.__wrapped__))
+            if is_users and id(callee) not in self.guards.reached:
+                self.guards.note_unseen_code()
+                self._object(frame, "", "calls a function whose cache jit cannot find")
+            self.calls(frame, callee.__wrapped__, first)
         elif (name := name_in_c(callee)) is not None:
             if callee is np.random.RandomState:
                 self._seeded_at = (frame.f_code, frame.f_lasti) if is_integer(first) else None
             if name.startswith(("numpy", "pandas", "datetime")):
                 self._reads_dates(frame, first)
             self._judge(frame, name, getattr(callee, "__self__", first))
-
-    def _calls_cache(self, frame: types.FrameType, cached: Any, arguments: tuple[Any, ...]) -> None:
-        """What a cache holds may be out of date, cleared or edited, so a guard has to ask it again.
-
-        That takes all of the arguments, and Python reports only the first.
-        """
-        inner = cached.__wrapped__
-        if is_library(inner) or is_ours(inner):
-            return self.calls(frame, inner, *arguments or [_NOTHING])
-        name, info = getattr(inner, "__name__", "a function"), cached.cache_info()
-        is_known = all(is_atom(x) or id(x) in self.guards.reached for x in arguments)
-        has_room = info.maxsize is None or info.currsize < info.maxsize or not arguments and info.maxsize
-        with contextlib.suppress(Exception):  # the eager call will raise it
-            if is_known and has_room and _takes(inner) == len(arguments):
-                under(PLAIN, self.guards.note_question, f"{name}()", cached, *arguments)
-                return None
-        self._object(frame, "", f"calls {name}, whose cache jit cannot see")
 
     def _judge(self, frame: types.FrameType, name: str, owner: Any) -> None:
         package, last = name.partition(".")[0], name.rpartition(".")[2]
@@ -189,13 +172,6 @@ def _objection(place: str, kind: str, what: str) -> BaseException:
     if kind in REFUSED:
         return JitError(f"{place}: this {REFUSED[kind]}, {again}. Do it outside the compiled function.")
     return Impure(f"{place} {what}")
-
-
-def _takes(function: types.FunctionType) -> float:
-    """The most arguments that a call can pass."""
-    code = function.__code__
-    takes_any = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
-    return math.inf if takes_any else code.co_argcount + code.co_kwonlyargcount
 
 
 def _module_of(frame: types.FrameType) -> str:

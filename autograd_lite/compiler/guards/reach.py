@@ -7,6 +7,8 @@ import contextlib
 import contextvars
 import decimal
 import dis
+import functools
+import gc
 import io
 import logging
 import operator
@@ -25,9 +27,10 @@ from ..capture.traced import Traced
 from .comparing import GENERATORS, decimal_settings, is_atom, state_of
 from .contents import explore_object, explore_tensor, watch_for_parameters
 from .definitions import explore_class, explore_function, explore_module
-from .origins import package_of, parts_of
+from .origins import is_library, is_ours, package_of, parts_of
 from .search import Guard, Search
 
+CACHE = type(functools.cache(abs))
 _NOTHING_TO_EXPLORE = (
     types.LazyImportType,
     Sparse,
@@ -45,11 +48,17 @@ class Guards(Search):
         super().__init__(arguments, everything)
         self.iterator: str | None = None  # the path of one, which would give something new on each call
         self.generators: list[tuple[str, Any, str]] = []
+        self._misses: dict[Any, int] = {}  # of each of the user's cached functions
         self.missed_a_read = False  # a library has read attributes that no guard covers
         self.explore(function, getattr(function, "__name__", "the function"))
         for x in arguments.values():  # a Tensor is an input, and only its class is part of the program
             self.explore(type(x) if isinstance(x, Tensor) else x, type(x).__name__)
         self._finish()
+
+    @property
+    def filled_a_cache(self) -> bool:
+        """Whether a cached function holds more than was explored."""
+        return any(cached.cache_info().misses != misses for cached, misses in self._misses.items())
 
     def note_read(self, x: Any, names: Iterable[str] | None) -> None:
         """Code that was not explored may read these attributes of `x`, or any."""
@@ -146,10 +155,22 @@ class Guards(Search):
             self.watch(f"{self.spell(x)}.get(None)", x.get(None), path)
         elif type(x) is decimal.Decimal:
             self._ask("the decimal context", decimal_settings)
+        elif type(x) is CACHE and not (is_library(x.__wrapped__) or is_ours(x.__wrapped__)):
+            self._explore_cache(x, path)
         elif (parts := parts_of(x)) is not None:
             self.queue += [(part, path) for part in parts]
         else:
             explore_object(self, x, path)
+
+    def _explore_cache(self, cached: Any, path: str) -> None:
+        """Its entries may be cleared or edited. It shows them only to the garbage collector."""
+        self._misses[cached], held = cached.cache_info().misses, gc.get_referents(cached)
+        self.spell(held)  # so that their ids stay theirs
+        now = f"set(map(id, {self.spell(gc.get_referents)}({self.spell(cached)})))"
+        self.add(path, f"{now} == {self.spell(set(map(id, held)))}", 100 * len(held))
+        for x in held:
+            is_index = type(x) is dict and any(type(y).__name__ == "_lru_list_elem" for y in x.values())
+            self.explore(None if is_index or isinstance(x, type) or x is vars(cached) else x, path)
 
 
 def first_failure(guards: list[Guard], names: dict[str, Any], leaves: Any) -> str | None:
