@@ -1,10 +1,10 @@
 """The rows of sweep.py: for each family of functions, what to differentiate and at which sizes."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 Array = Any
 Sizes = dict[str, tuple[int, ...]]  # the shape of the input
@@ -55,7 +55,7 @@ def scattered(n: int) -> Any:
     """A sparse n by n matrix, with up to 8 entries in a row."""
     rng = np.random.default_rng(0)
     places = np.arange(8 * n) // 8, rng.integers(n, size=8 * n)
-    return import_module("scipy.sparse").csr_array((rng.normal(size=8 * n), places), (n, n))
+    return csr_array((rng.normal(size=8 * n), places), (n, n))
 
 
 CASES = {

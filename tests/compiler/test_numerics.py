@@ -121,3 +121,34 @@ def test_a_tiny_loop_is_one_step():
 def test_a_number_of_a_subclass():
     three, x = enum.IntEnum("Count", "one two three").three, np.float32([1, 2])
     assert_array_equal(al.jit(lambda x: x * three)(x), x * three, strict=True)
+
+
+def natively(function, *arrays):
+    compiled = al.jit(function)
+    found = compiled(*arrays)
+    assert "python" not in compiled.kernels() and "eager" not in compiled.kernels()
+    return found
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "?"])
+@pytest.mark.parametrize("shape", [(1,), (9,), (3, 1, 21), (21, 3), (300, 200)], ids=str)
+def test_running_totals(shape, dtype):
+    def totals(x):
+        views = [x, x.T, x[::-1] * 1, np.broadcast_to(x[..., :1], x.shape)]
+        return [f(y, axis) for y in views for axis in (0, -1) for f in (np.cumsum, np.cumprod)]
+
+    x = RNG.uniform(-1.2, 1.2, shape).round(1).astype(dtype)
+    for found, expected in zip(natively(totals, x), totals(x), strict=True):
+        assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 16, 17, 40])
+def test_searching_a_table(n, side):
+    def search(table, x):
+        return np.searchsorted(table, x, side=side)
+
+    table = np.sort(RNG.integers(0, n, n)).astype(float)
+    x = np.array([np.nan, np.inf, -np.inf, *np.arange(-2, 2 * n + 1) / 2]).reshape(2, -1)
+    assert_array_equal(natively(search, table, x), search(table, x), strict=True)
+    assert_array_equal(al.jit(search)(table[::-1], x), search(table[::-1], x))

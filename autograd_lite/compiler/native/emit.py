@@ -1,6 +1,7 @@
 """Kernels: each step as a function of machine code, with its shapes and strides built in."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,12 @@ def kernel_of(step: Step) -> Kernel:
     shape, strides, detail = step.shape, [x.strides for x in accesses], step.detail
     if step.kind == "ufunc":
         shape, strides = loops.coalesce(shape, loops.axis_order(len(shape), step.writes), strides)
+    elif step.kind == "running":
+        name, along = detail
+        others = [axis for axis in loops.axis_order(len(shape), step.writes) if axis != along]
+        outer, steps = loops.coalesce(shape, others, strides)
+        shape, detail = (*(outer or (1,)), shape[along]), name
+        strides = [(*(each or (0,)), whole[along]) for each, whole in zip(steps, strides)]
     elif step.kind == "loop" and step.size == 1:
         shape, strides, detail = (), [()] * len(strides), (None, 1)
     elif step.kind == "loop":
@@ -262,6 +269,30 @@ def _ufunc(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
     )
 
 
+def _running(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
+    """Running totals along the last axis. The one before it goes in the lanes."""
+    (count, length), dtype = kernel.shape[-2:], kernel.dtypes[0]
+    (source_down, source_across), (down, across) = (strides[-2:] for strides in kernel.strides)
+    start = -0.0 if kernel.detail == "add" else 1  # which leaves even the sign of a zero alone
+
+    def rows(source: str, target: str, first: Position, active: int) -> None:
+        def entry(i: Position, totals: list[Vector]) -> list[Vector]:
+            place = code.address(source, dtype, [(first, source_down), (i, source_across)])
+            x = code.load(place, dtype, source_down, totals[0].lanes, active)
+            total = arithmetic.apply(code, kernel.detail, totals[0], x)
+            code.store(total, code.address(target, dtype, [(first, down), (i, across)]), down, active)
+            return [total]
+
+        code.loop(0, length, 1, entry, [Vector.of(start, dtype, 1 << (active - 1).bit_length())])
+
+    width = machine.vector_bytes() // max(4, dtype.itemsize) if source_down == down == 1 else 1
+
+    def one(pointers: list[str]) -> None:
+        products.each(code, count, width, partial(rows, *pointers))
+
+    for_each(code, kernel, pointers, len(kernel.shape) - 2, one)
+
+
 def _transpose(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
     def one(pointers: list[str]) -> None:
         shape = kernel.shape[-2:]
@@ -347,6 +378,7 @@ def _check(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
 _EMITTERS: dict[str, Callable[[Assembly, Kernel, list[str]], object]] = {
     "loop": _Loop,
     "ufunc": _ufunc,
+    "running": _running,
     "matmul": _matmul,
     "transpose": _transpose,
     "substitute": _substitute,

@@ -97,6 +97,12 @@ def _spans(length: int, step: int) -> Iterator[tuple[int, int, int]]:
     )
 
 
+def each(code: Assembly, length: int, step: int, body: Callable[[Position, int], None]) -> None:
+    """`body(start, size)` for each tile along an axis."""
+    for start, stop, size in _spans(length, step):
+        code.loop(start, stop, size, lambda i, _, size=size: body(i, size))  # type: ignore[misc]
+
+
 def _best_tile(m: int, n: int) -> tuple[int, int]:
     """The tile that takes the fewest cycles: for its multiplications, its loads, or an addition's latency."""
 
@@ -134,11 +140,6 @@ class _Tiles:
 
     def store(self, x: Vector, matrix: Matrix, row: Position, column: int, active: int) -> None:
         self.code.store(x, self.at(matrix, row, column).pointer, matrix.across, min(active, x.lanes))
-
-    def each(self, length: int, step: int, body: Callable[[Position, int], None]) -> None:
-        """`body(start, size)` for each tile along an axis."""
-        for start, stop, size in _spans(length, step):
-            self.code.loop(start, stop, size, lambda i, _, size=size: body(i, size))  # type: ignore[misc]
 
     def add_products(self, left: Iterable[Vector], right: list[Vector], sums: list[Vector]) -> list[Vector]:
         """`left` is lazy, so that only one of its vectors needs a register at a time."""
@@ -183,7 +184,7 @@ class _Tiles:
             if first < m:
                 code.loop(first, m, height, lambda i, _: tile(j, columns, i, height))
 
-        self.each(n, machine.vector_registers() // 8 * self.lanes, panel)
+        each(self.code, n, machine.vector_registers() // 8 * self.lanes, panel)
 
     def rows(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
         code, lanes = self.code, self.lanes
@@ -206,9 +207,9 @@ class _Tiles:
                         total = code.vector(self.dtype, lanes, f"select i1 {is_first}, {total}, {added}")
                     self.store(total, target, r, c, columns - c)
 
-            self.each(m, height, tile)
+            each(self.code, m, height, tile)
 
-        code.loop(0, k, depth, lambda start, _: self.each(n, width * lanes, partial(panel, start)))
+        code.loop(0, k, depth, lambda start, _: each(self.code, n, width * lanes, partial(panel, start)))
 
     def dots(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
         height, width = _best_tile(m, n)
@@ -229,7 +230,7 @@ class _Tiles:
                 target, lines = target.T, [list(line) for line in zip(*lines)]
             self._store_totals(target, lines)
 
-        self.each(m, height, lambda i, rows: self.each(n, width, partial(tile, i, rows)))
+        each(self.code, m, height, lambda i, rows: each(self.code, n, width, partial(tile, i, rows)))
 
     def _store_totals(self, out: Matrix, lines: list[list[Vector]]) -> None:
         """Add up the lanes of each vector, many vectors at a time, and store each line's totals in a row."""
@@ -262,4 +263,6 @@ class _Tiles:
             for c in range(columns):
                 self.store(vectors[c], there.T, c, 0, rows)
 
-        self.each(m, self.lanes, lambda i, rows: self.each(n, self.lanes, partial(square, i, rows)))
+        each(
+            self.code, m, self.lanes, lambda i, rows: each(self.code, n, self.lanes, partial(square, i, rows))
+        )

@@ -61,7 +61,7 @@ class Store(NamedTuple):
 class Step:
     """For each position in `shape`, read and write some entries. A matmul's last axes are (m, n, k)."""
 
-    kind: str  # "loop", "ufunc", "matmul", "substitute", "transpose", "lapack", or one of BARRIERS
+    kind: str  # "loop", "ufunc", "running", "matmul", "substitute", "transpose", "lapack", or a barrier
     shape: Shape
     reads: list[Access] = field(default_factory=list)
     writes: list[Access] = field(default_factory=list)
@@ -81,6 +81,13 @@ class Step:
             if store.reducer:
                 return tuple(i for i, n in enumerate(self.shape) if n > 1 and not write.strides[i])
         return ()
+
+    @property
+    def sequential(self) -> tuple[int, ...]:
+        """The axes along which each result needs the earlier ones."""
+        if self.kind == "substitute":
+            return len(self.shape) - 3, len(self.shape) - 1
+        return (self.detail[1],) if self.kind == "running" else ()
 
     @property
     def takes(self) -> bool:

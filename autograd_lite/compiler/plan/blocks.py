@@ -45,7 +45,7 @@ def cycles(step: Step) -> float:
     if step.kind in ("matmul", "substitute"):
         *_, m, n, k = step.shape
         return step.size / (2 * loops.lanes(step)) * (1 + 8 / min(m, n, k))
-    if step.kind == "ufunc":
+    if step.kind in ("ufunc", "running"):
         return step.size * step.writes[0].buffer.dtype.itemsize / 2
     return step.size / 3
 
@@ -136,7 +136,7 @@ class _Chain(_Uses):
         ]
 
     def _join(self, step: Step, axis: int) -> bool:
-        if step.kind == "substitute" and len(step.shape) - axis in (1, 3):  # each row needs the earlier ones
+        if axis in step.sequential:
             return False
         if step.kind == "matmul" and _leaves_most_uncut(step, axis):
             return False

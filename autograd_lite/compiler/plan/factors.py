@@ -186,6 +186,10 @@ def _fail_at_zero(build: Lowering, diagonal: Expr) -> None:
     build.fail_if(build.map("logical_not", BOOL, build.map("greater", BOOL, size, build.filled(0, size))))
 
 
+def _fail_unless_finite(build: Lowering, x: Expr) -> None:
+    build.fail_if(build.map("logical_not", BOOL, build.map("isfinite", BOOL, build.cast(x, FLOAT))))
+
+
 def solve(build: Lowering, out: Var, a: Any, b: Any) -> Expr:
     return build.cast(_solved(build, *_matrices(build, out, a, b)), out.dtype)
 
@@ -200,7 +204,7 @@ def solve_triangular(
 ) -> Expr:
     a, b = _matrices(build, out, a, b)
     for x in (a, b) if checks else ():
-        build.fail_if(build.map("logical_not", BOOL, build.map("isfinite", BOOL, build.cast(x, FLOAT))))
+        _fail_unless_finite(build, x)
     if not is_unit:
         _fail_at_zero(build, _diagonal(build, a))
     return build.cast(_triangular(build, a, b, bool(is_lower), bool(is_unit)), out.dtype)
@@ -217,8 +221,10 @@ def slogdet(build: Lowering, outs: tuple[Var, ...], a: Any) -> list[Expr]:
     return [build.cast(build.reshape(x, out.shape), out.dtype) for x, out in zip(results, outs)]
 
 
-def cholesky(build: Lowering, out: Var, matrix: Any) -> Expr:
+def cholesky(build: Lowering, out: Var, matrix: Any, checks: bool = False) -> Expr:
     a, n = build.cast(_matrices(build, out, matrix)[0], FLOAT), out.shape[-1]
+    if checks:
+        _fail_unless_finite(build, a)
     if n <= _TINY:
         rows, zero = [_columns(build, row) for row in _rows(build, a)], build.constant(0.0)
         for i, row in enumerate(rows):

@@ -100,7 +100,7 @@ class Fusion:
             place = self._product(x, layout or dense_strides(x.shape, loops.product_order(x.shape, x.dtype)))
         else:
             reads = list(map(self._access, x.inputs))
-            order = loops.axis_order(ndim, reads) if x.kind == "ufunc" else None
+            order = loops.axis_order(ndim, reads) if x.kind in ("ufunc", "running") else None
             place = _fresh(x, layout or dense_strides(x.shape, order))
             if x.kind != "empty":
                 self._append(

@@ -10,6 +10,7 @@ update            a copy of `base` with `part` written or added to a region: see
 empty             room for updates to fill, as in a concatenation
 ufunc, matmul     one of NumPy's own loops
 host              any Python function
+running           `detail` is (the name of a ufunc, the axis), as for cumsum
 substitute        the solution of a triangular system
 lapack            a routine of LAPACK, which overwrites a copy of its first input
 scan              a loop; `detail` holds the expressions of its body
@@ -192,6 +193,8 @@ class Builder:
         """Write `part` to the view of `base` given by `region` and `shape`, at `positions` as in `take`."""
         if not part.size:
             return base
+        if not positions and shape == base.shape and compose(region, identity(shape)) == identity(shape):
+            return self.map("add", part.dtype, base, part) if adds else part
         detail = (region, shape, adds)
         if (
             adds

@@ -69,6 +69,8 @@ def _formulas(step: Step, reads: list[str], writes: list[str]) -> list[str]:
         return ["stop at Ctrl-C"]
     if step.kind == "matmul":
         return [f"{writes[0]} = {reads[0]} @ {reads[1]}"]
+    if step.kind == "running":
+        return [f"{writes[0]} = {step.detail[0]}.accumulate({reads[0]}, axis={step.detail[1]})"]
     if step.kind == "substitute":
         return [f"{writes[0]} = solve_triangular({reads[0]}, {reads[1]})"]
     if step.kind == "transpose":

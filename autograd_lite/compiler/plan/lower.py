@@ -12,8 +12,8 @@ from ...core.op import NUMPY, OPS, Op
 from ...transforms.checkpoint import recall
 from ..capture.tape import Instruction, Loop, Var, expect, item, repeat
 from ..native import arithmetic, machine
-from ..native.types import BOOL, FLOAT, INT, DType, Index, Shape
-from . import factors, indexing
+from ..native.types import BOOL, FLOAT, INT, DType, Shape
+from . import factors, indexing, sequences
 from .ir import Builder, Expr, NotNative, stored_form, uniform
 from .sparse import lower_sparse
 
@@ -89,8 +89,8 @@ class Lowering(Builder):
                     return _on_python_ints(op, self, out, *arguments)
                 if op in LOWERINGS:
                     return LOWERINGS[op](self, out, *arguments)
-                if op.is_built_in and op.name == "solve_triangular":  # SciPy's, which may not be imported
-                    return factors.solve_triangular(self, out, *arguments)
+                if op.is_built_in and op.name in _OF_SCIPY:
+                    return _OF_SCIPY[op.name](self, out, *arguments)
                 if (function := _ufunc_of(op)) is not None:
                     return _ufunc(function, self, out, *arguments)
         except NotNative, OverflowError:
@@ -247,29 +247,6 @@ def _matmul(build: Lowering, out: Var, left: Any, right: Any) -> Expr:
     return build.reshape(product, out.shape)
 
 
-def _convolve(build: Lowering, out: Var, left: Any, right: Any, mode: str) -> Expr:
-    """With a short filter or a short result, a few products of slices."""
-    v, a = sorted((build.expr(left, out.dtype), build.expr(right, out.dtype)), key=lambda x: x.size)
-    count = a.size if mode == "full" else out.shape[0]
-    if out.dtype.kind != "f" or mode not in ("full", "valid") or min(v.size, count) > 16:
-        raise NotNative
-
-    def product(start: int, taps: Index, length: int) -> Expr:
-        part = build.view(a, ((0, 1, start),), (length,))
-        return build.map("multiply", out.dtype, part, build.view(v, taps, (length,)))
-
-    result, last = build.broadcast(build.constant(0, out.dtype), out.shape), v.size - 1
-    for i in range(min(v.size, count)):
-        if mode == "full":
-            result = build.update(result, product(0, ((None, 0, i),), count), ((0, 1, i),), (count,), True)
-        elif v.size <= count:
-            result = build.map("add", out.dtype, result, product(last - i, ((None, 0, i),), count))
-        else:
-            entry = build.reduce("add", product(i, ((0, -1, last),), v.size), (0,))
-            result = build.update(result, entry, ((0, 1, i),), (1,), False)
-    return result
-
-
 def _concatenate(build: Lowering, out: Var, axis: int, edges: Shape, *parts: Any) -> Expr:
     return build.joined([build.expr(part, out.dtype) for part in parts], axis)
 
@@ -305,8 +282,17 @@ LOWERINGS: dict[Op, Callable[..., Expr]] = {
     OPS["inv"]: factors.inv,
     OPS["cholesky"]: factors.cholesky,
     OPS["sparse_matvec"]: lower_sparse,
-    OPS["convolve"]: _convolve,
+    OPS["convolve"]: sequences.convolve,
+    OPS["cumsum"]: functools.partial(sequences.running, "add"),
+    OPS["cumprod"]: functools.partial(sequences.running, "multiply"),
+    OPS["searchsorted"]: sequences.searchsorted,
     OPS["index"]: indexing.index,
     OPS["scatter"]: indexing.scatter,
     OPS["assign"]: indexing.assign,
+}
+# By name, since SciPy is optional and these may never be defined.
+_OF_SCIPY: dict[str, Callable[..., Expr]] = {
+    "solve_triangular": factors.solve_triangular,
+    "cholesky": factors.cholesky,
+    "convolve2d": sequences.convolve,
 }

@@ -47,7 +47,7 @@ def choose_stored(exprs: list[Expr], outputs: set[Expr]) -> set[Expr]:
 
 def _needs_memory(x: Expr) -> tuple[Expr, ...]:
     """The inputs that cannot, or should not, be computed on the spot."""
-    if x.kind in ("ufunc", "matmul", "substitute", "host", "lapack", "scan", "check", "reshape"):
+    if x.kind in ("ufunc", "matmul", "running", "substitute", "host", "lapack", "scan", "check", "reshape"):
         return x.inputs
     if x.kind == "view":
         used = {axis for axis, _, _ in x.detail}
