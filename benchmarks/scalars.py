@@ -9,11 +9,12 @@ import random
 import statistics
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from harness import in_own_process, table, timed
+from harness import best_time, in_own_process, table, timed
 
 ENGINES = ("micrograd", "eager", "compiled")
 SIZES = (2, 16, 16, 1)
@@ -80,6 +81,19 @@ def measure(engine: str, steps: int) -> Measurement:
     return Measurement([*losses, *(p.data for p in params)], times[0], times[1], statistics.mean(times[2:]))
 
 
+def lesson(engine: str) -> float:
+    """Microseconds to build a graph of ten nodes, go backward and read the gradients, as a mean."""
+    Value = import_module("micrograd.engine" if engine == "micrograd" else "autograd_lite").Value
+
+    def run() -> None:
+        for _ in range(2000):
+            a, b, c = Value(5.0), Value(3.0), Value(2.0)
+            ((3 * (a + b * c) + a * b).relu() ** 2).backward()
+            assert a.grad + b.grad + c.grad
+
+    return best_time(run, 1.0) / 2000 * 1e6
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
@@ -94,6 +108,8 @@ def main() -> None:
         "seconds for the second call": {engine: found.second_call for engine, found in row.items()},
     }
     print(table("A network of single numbers", figures))
+    small = {engine: in_own_process(lesson, engine) for engine in ("micrograd", "eager")}
+    print(table("A graph of ten nodes", {"microseconds": small}))
     for engine, found in row.items():
         if not np.allclose(found.results, row[first].results, rtol=1e-9, atol=1e-12):
             sys.exit(f"{engine} and {first} gave different losses or parameters.")

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..core.buffer import read
 from ..core.graph import Node, conform
-from ..core.hooks import HOOKS, tracking
-from ..core.op import Array, Op, Operand
+from ..core.hooks import HOOKS, PLAIN, tracking
+from ..core.op import OPS, Array, Op, Operand
 from ..core.tensor import Tensor
 from ..core.value import Value, scalar_operators
 from ..ops.elementwise import power
@@ -21,11 +21,31 @@ _SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power"
 _initialise = Value.__init__
 
 
+def _scalar_method(op: Op) -> Callable[[Value], Any]:
+    """As `scalar_operators`, for a function of one number."""
+
+    def method(self: Value) -> Any:
+        x, node = self._array, self._node
+        if type(x) is not np.float64 or node is None or HOOKS.get() is not PLAIN:
+            return op(self)
+        result = object.__new__(Value)
+        result._array = out = op.forward(x)
+        result._node = Node(op, (node,), (x,), out)
+        return result
+
+    return method
+
+
 @extends(Value)
 class Micrograd(Value):
     def __init__(
         self, data: Any, name: Any = None, _op: str = "", *, label: str | None = None, _children: Any = ()
     ) -> None:
+        if type(data) in (float, int) and not (name or label or _children) and HOOKS.get() is PLAIN:
+            self._array = np.float64(data)  # there is nothing to convert or to check
+            self._node = node = Node(None, (), (), None)
+            node.notes = {"value": weakref.ref(self)}
+            return
         if isinstance(name, (tuple, list, set)):  # micrograd's `Value(data, children, op)`
             name, _children = None, name
         _initialise(self, data, name or label)
@@ -48,6 +68,9 @@ class Micrograd(Value):
         return Tensor._update(self, op, other) if updates_parameter else op(self, other)
 
     __pow__, __rpow__ = scalar_operators(power)
+    __neg__, exp, log, tanh, relu = (
+        _scalar_method(OPS[x]) for x in ("negative", "exp", "log", "tanh", "relu")
+    )
 
     def __repr__(self) -> str:
         if isinstance(self._read(), Operand):
