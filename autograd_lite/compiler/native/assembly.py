@@ -59,9 +59,10 @@ class Assembly:
         self.declarations: set[str] = set()
         self.status = "0"
         self._block = "entry"
+        self._rooms: list[str] = []
 
     def text(self, name: str) -> str:
-        body = "\n".join(self.lines)
+        body = "\n".join(self._rooms + self.lines)
         return f"define i32 @{name}(ptr %operands) #0 {{\nentry:\n{body}\nret i32 {self.status}\n}}\n"
 
     def emit(self, instruction: str) -> str:
@@ -99,6 +100,11 @@ class Assembly:
         )
 
     # Memory. Strides are in entries, and only the first `active` lanes touch memory.
+
+    def room(self, size: int) -> str:
+        """So many bytes on the stack. They are set aside once, even if this is inside a loop."""
+        self._rooms.append(f"%room{len(self._rooms)} = alloca [{size} x i8], align 64")
+        return f"%room{len(self._rooms) - 1}"
 
     def operand(self, number: int) -> str:
         return self.emit(f"load ptr, ptr {self.emit(f'getelementptr ptr, ptr %operands, i64 {number}')}")

@@ -248,7 +248,7 @@ def _call_numpy(
     steps: Any,
 ) -> None:
     """Call one of NumPy's inner loops: `loop(pointers, sizes, steps in bytes, data)`."""
-    tables = [code.emit(f"alloca [{len(table)} x i64]") for table in (pointers, sizes, steps)]
+    tables = [code.room(8 * len(table)) for table in (pointers, sizes, steps)]
 
     def call(pointers: list[str]) -> None:
         for table, entries, kind in zip(tables, (pointers, sizes, steps), ("ptr", "i64", "i64")):
@@ -345,7 +345,7 @@ def _lapack(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
 
 
 def _scalars(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
-    failed = code.emit("alloca i8")
+    failed = code.room(1)
     code.store(Vector.of(False, BOOL, 1), failed, 1, 1)
 
     def turn(pointers: list[str]) -> None:

@@ -40,7 +40,7 @@ def caller(code: Assembly, called: Routine) -> Callable[[list[str]], None]:
     for i, x in enumerate(called.arguments):
         if not isinstance(x, Operand):
             number, dtype = (ord(x), "u1") if isinstance(x, str) else (x, "i4")
-            settings[i] = code.emit("alloca i64")
+            settings[i] = code.room(4)
             code.store(Vector.of(number, np.dtype(dtype), 1), settings[i], 1, 1)
 
     def call(pointers: list[str]) -> None:

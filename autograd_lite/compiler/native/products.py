@@ -22,6 +22,8 @@ LARGE = 1 << 28  # multiplications from which BLAS's packing pays, unless the pr
 # For each form, the axes of `a` and of `b` of which one must be contiguous.
 CONTIGUOUS = {"rows": ((), (-1,)), "columns": ((-2,), ()), "dots": ((-1,), (-2,)), "blas": ((-1, -2),) * 2}
 _THIN = 48
+_PANEL = 1 << 16  # bytes of `b` that are copied side by side, where its long rows would crowd the cache
+_REUSES = 4  # tiles that must read a panel, for that to pay
 _DEPTH = 512  # terms added up before a tile is stored: a panel of `b` stays in cache, and rounding small
 
 
@@ -189,15 +191,26 @@ class _Tiles:
     def rows(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
         code, lanes = self.code, self.lanes
         height, width = _best_tile(m, -(-n // lanes))
-        depth = -(-k // -(-k // _DEPTH))
+        step = width * lanes
+        packs = m >= _REUSES * height and k * abs(b.down) * self.dtype.itemsize > _PANEL / 2
+        most = min(_DEPTH, _PANEL // (step * self.dtype.itemsize)) if packs else _DEPTH
+        depth = -(-k // -(-k // most))
+        packed = Matrix(code.room(depth * step * self.dtype.itemsize) if packs else "", step, 1)
 
         def panel(start: Position, j: Position, columns: int) -> None:
             count = k if depth == k else code.least(code.emit(f"sub i64 {k}, {start}"), depth)
             offsets, source = range(0, columns, lanes), self.at(b, start, j)
 
+            def pack(p: Position, _: object) -> None:
+                for c in offsets:
+                    self.store(self.load(self.at(source, p, 0), 0, c, 1, columns - c), packed, p, c, lanes)
+
+            if packs:
+                code.loop(0, count, 1, pack)
+
             def tile(i: Position, rows: int) -> None:
                 target = self.at(out, i, j)
-                sums = self.tile(self.at(a, i, start), source, rows, columns, count)
+                sums = self.tile(self.at(a, i, start), packed if packs else source, rows, columns, count)
                 is_first = code.emit(f"icmp eq i64 {start}, 0")
                 for (r, c), total in zip(product(range(rows), offsets), sums):
                     if depth < k:
@@ -209,7 +222,7 @@ class _Tiles:
 
             each(self.code, m, height, tile)
 
-        code.loop(0, k, depth, lambda start, _: each(self.code, n, width * lanes, partial(panel, start)))
+        code.loop(0, k, depth, lambda start, _: each(code, n, step, partial(panel, start)))
 
     def dots(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
         height, width = _best_tile(m, n)
