@@ -99,6 +99,20 @@ def test_singular_matrices_and_float32_are_as_in_numpy(n):
     assert compiled(a)[0] == 1 and compiled(singular) == (0, -np.inf)
 
 
+@pytest.mark.parametrize("function", [np.linalg.inv, np.linalg.cholesky])
+def test_numpy_decides_whether_a_tiny_matrix_is_singular(function):
+    def outcome(f, a):
+        try:
+            return f(a).tolist()
+        except np.linalg.LinAlgError:
+            return "singular"
+
+    compiled = al.jit(lambda a: function(a))
+    compiled(np.eye(3))
+    for rows in np.random.default_rng(0).integers(-9, 9, (30, 3, 2)) * 1.0:
+        assert outcome(compiled, rows @ rows.T) == outcome(function, rows @ rows.T)
+
+
 def test_without_scipy_numpy_factorises(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.linalg", None)
     compiled, a = al.jit(lambda a: np.linalg.inv(a)), RNG.normal(size=(6, 6))

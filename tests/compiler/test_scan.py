@@ -226,3 +226,9 @@ def test_ints_beyond_64_bits(jit):
         yield from map(f, [70, 71, 72, 3, 4, 100])
     yield from warm(jit(lambda xs: al.scan(lambda n, x: (n * big % 1001, x * n), 7, xs)), XS)
     yield from warm(jit(lambda xs: al.scan(lambda n, x: (n % 1001, x), big, xs)), XS)
+
+
+@as_eager
+def test_a_nan_that_is_dropped_after_the_loop(jit):
+    slope = jit(al.grad(lambda xs: al.scan(lambda c, x: (c, np.sqrt(x)), 0.0, xs)[1][1:].sum()))
+    yield from warm(slope, np.array([0.0, 1, 4]))

@@ -89,11 +89,13 @@ def _by_entries(build: Lowering, a: Expr) -> Factors:
     do = functools.partial(_arithmetic, build)
     n, rows = a.shape[-1], [_columns(build, row) for row in _rows(build, a)]
     moves: list[tuple[int, int, Expr]] = []
+    sizes = _columns(build, build.reduce("maximum", do("absolute", a), (len(a.shape) - 2,)))
     for k in range(n):
         for i in range(k + 1, n):
             moves.append((k, i, build.map("greater", BOOL, *(do("absolute", rows[j][k]) for j in (i, k)))))
             for j in range(n):
                 rows[k][j], rows[i][j] = _swapped(build, moves[-1][2], rows[k][j], rows[i][j])
+        rows[k][k] = _unless_noise(build, rows[k][k], sizes[k])
         for row in rows[k + 1 :]:
             row[k] = do("divide", row[k], rows[k][k])
             row[k + 1 :] = [
@@ -118,6 +120,13 @@ def _by_entries(build: Lowering, a: Expr) -> Factors:
 
 def _arithmetic(build: Lowering, name: str, *inputs: Expr) -> Expr:
     return build.map(name, FLOAT, *inputs)
+
+
+def _unless_noise(build: Lowering, pivot: Expr, size: Expr) -> Expr:
+    """0 if it is only rounding error. LAPACK rounds in another way, so NumPy must say if that is singular."""
+    noise = build.map("multiply", FLOAT, size, build.filled(16 * np.finfo(FLOAT).eps, size))
+    is_noise = build.map("less_equal", BOOL, build.map("absolute", FLOAT, pivot), noise)
+    return build.map("where", FLOAT, is_noise, build.filled(0, pivot), pivot)
 
 
 def _swapped(build: Lowering, condition: Expr, a: Expr, b: Expr) -> tuple[Expr, Expr]:
@@ -229,9 +238,11 @@ def cholesky(build: Lowering, out: Var, matrix: Any, checks: bool = False) -> Ex
         rows, zero = [_columns(build, row) for row in _rows(build, a)], build.constant(0.0)
         for i, row in enumerate(rows):
             row[:i] = _substituted(build, rows, row[:i], True, False)
+            rest = row[i]
             for x in row[:i]:
-                row[i] = build.map("subtract", FLOAT, row[i], build.map("multiply", FLOAT, x, x))
-            row[i:] = [build.map("sqrt", FLOAT, row[i]), *[build.broadcast(zero, row[i].shape)] * (n - i - 1)]
+                rest = build.map("subtract", FLOAT, rest, build.map("multiply", FLOAT, x, x))
+            row[i] = build.map("sqrt", FLOAT, _unless_noise(build, rest, row[i]))
+            row[i + 1 :] = [build.broadcast(zero, rest.shape)] * (n - i - 1)
         root = build.joined([build.joined(row, -1) for row in rows], -2)
     else:
         whole, status = _lapack(build, ("dpotrf", "U", n, Operand(0), n, Operand(1)), [a], ((), _INT32))
