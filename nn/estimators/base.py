@@ -6,15 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_array, gen_batches
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from autograd_lite import no_grad, sigmoid, softmax
-from autograd_lite.extend import Array, refuse_text_columns
+from autograd_lite.extend import Array
 
 from ..layers.basic import Linear
+from .inputs import check_labels, row_weights, rows_to_fit, rows_to_predict
 from .settings import check_settings
 
 ROWS_AT_ONCE = 4096  # when predicting, so that memory does not grow with rows times a layer's width
@@ -65,7 +64,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Train a new `model_`. A row of weight k counts as k rows. A fit that fails changes nothing."""
         with self._all_or_nothing():
             check_settings(self)
-            refuse_text_columns(X)
             X, y, weights = self._rows(X, y, sample_weight)
             X = self._expand(X)
             self._check_size(*X.shape)
@@ -79,7 +77,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def features(self, X: Any) -> Array:
         """X as `model_` takes it: expanded and standardised as the training rows were."""
-        return self._standardised(self._expand(self._checked(X)))
+        return self._standardised(self._expand(rows_to_predict(self, X)))
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -93,38 +91,19 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self.__dict__ = before
             raise
 
-    def _checked(self, X: Any) -> Array:
-        check_is_fitted(self)
-        refuse_text_columns(X)
-        return validate_data(self, X, dtype=np.float64, reset=False)
-
     def _standardised(self, X: Array) -> Array:
-        if not self.mean_.any() and np.all(self.scale_ == 1):
+        if not (np.count_nonzero(self.mean_) or np.count_nonzero(self.scale_ != 1)):
             return X
         X = X - self.mean_
         X /= self.scale_
         return X
 
     def _scores(self, X: Any) -> Array:
-        X = self._checked(X)
+        X = rows_to_predict(self, X)
         with no_grad():
-            batches = (
-                self._standardised(self._expand(X[rows])) for rows in gen_batches(len(X), ROWS_AT_ONCE)
-            )
+            pieces = (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X), ROWS_AT_ONCE))
+            batches = (self._standardised(self._expand(piece)) for piece in pieces)
             return np.concatenate([np.asarray(self.model_(batch), float) for batch in batches])
-
-
-def _weights(sample_weight: Any, X: Array) -> Array:
-    if sample_weight is None or np.isscalar(sample_weight):
-        sample_weight = np.full(len(X), 1.0 if sample_weight is None else sample_weight)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
-    )
-    if weights.shape != (len(X),):
-        raise ValueError(f"sample_weight needs one number a row, shape {(len(X),)}, not {weights.shape}.")
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight cannot be negative, but holds {weights.min()}.")
-    return weights
 
 
 def _without_weightless(X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -140,9 +119,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     class_weight: Any
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        weights = _weights(sample_weight, X)
+        X, y = rows_to_fit(self, X, y)
+        check_labels(y)
+        weights = row_weights(sample_weight, len(X))
         if isinstance(self.class_weight, Mapping):
             classes, labels = np.unique(y, return_inverse=True)
             factors = compute_class_weight(dict(self.class_weight), classes=classes, y=y)
@@ -186,9 +165,9 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """Takes one target a row or several. `model_` gives a column for each."""
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
-        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
+        X, y = rows_to_fit(self, X, y, multi_output=True, y_numeric=True)
         self._target_shape = y.shape[1:]
-        return _without_weightless(X, np.asarray(y, float).reshape(len(y), -1), _weights(sample_weight, X))
+        return _without_weightless(X, np.asarray(y, float).reshape(len(y), -1), row_weights(sample_weight, len(X)))
 
     def predict(self, X: Any) -> Array:
         """The predicted targets, with rows shaped as those of y were."""

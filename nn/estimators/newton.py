@@ -1,12 +1,11 @@
 """Newton's method for logistic regression. It uses NumPy alone: SciPy's BLAS threads would fight NumPy's."""
 
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import Literal
 
 import numpy as np
 
-from autograd_lite import sigmoid, softmax, value_and_grad
+from autograd_lite import sigmoid, softmax
 from autograd_lite.extend import Array
 
 from ..losses import cross_entropy, logistic_loss
@@ -15,6 +14,7 @@ type Outcome = Literal["converged", "separable", "unfinished"]
 
 TOLERANCE = 1e-10  # the share of the cost that a further step may still promise to save
 SMALL = 300  # up to this many parameters, the Hessian is written out
+_ROWS_AT_ONCE = 1024
 
 
 class LogisticProblem:
@@ -23,18 +23,20 @@ class LogisticProblem:
     def __init__(self, Z: Array, penalty: Array, labels: Array, weights: Array) -> None:
         self.Z, self.penalty, self.labels, self.weights = Z, penalty[:, None], labels, weights
         self.outputs = 1 if labels.max() == 1 else labels.max() + 1
+        self.targets = labels[:, None] == ([1] if self.outputs == 1 else np.arange(self.outputs))
 
     def solve(self, max_iter: int) -> tuple[Array, int, Outcome]:
         """The best u found, the number of steps, and why they ended."""
         u, scores = np.zeros((self.Z.shape[1], self.outputs)), np.zeros((len(self.Z), self.outputs))
         penalised, flat_steps, accuracy = self.penalty.any(), 0, 0.25
+        loss = self._loss(scores)
         for iteration in range(1, max_iter + 1):
-            loss, slopes = value_and_grad(self._loss)(scores)
             cost = loss + self._penalty(u)
             if not penalised and loss < 1e-3 * self.weights.min():  # every row is on its own side
                 return u, iteration, "separable"
-            gradient = self._level((slopes.T @ self.Z).T + self.penalty * u)
             p = sigmoid(scores) if self.outputs == 1 else softmax(scores, axis=1)
+            slopes = self.weights[:, None] * (p - self.targets)  # of the loss, in the scores
+            gradient = self._level((slopes.T @ self.Z).T + self.penalty * u)
             step = self._exact_step(p, gradient) if u.size <= SMALL else self._cg_step(p, gradient, accuracy)
             change, promise = self.Z @ step, -float(np.vdot(gradient, step))
             if promise <= TOLERANCE * cost:
@@ -44,13 +46,13 @@ class LogisticProblem:
                 if flat_steps == 3:
                     return u, iteration, "separable"
             for size in 0.5 ** np.arange(50):
-                new_cost = self._loss(scores + size * change) + self._penalty(u + size * step)
-                if new_cost <= cost - 1e-4 * size * promise:
+                loss = self._loss(scores + size * change)
+                if loss + self._penalty(u + size * step) <= cost - 1e-4 * size * promise:
                     break
             else:
                 break
             u, scores = u + size * step, scores + size * change
-            accuracy = np.clip(promise / cost, 1e-3, 0.25)
+            accuracy = min(max(promise / cost, 1e-3), 0.25)
         return u, iteration, "unfinished"
 
     def _loss(self, scores: Array) -> Array:
@@ -66,14 +68,30 @@ class LogisticProblem:
         return u if self.outputs == 1 else u - u.mean(axis=1, keepdims=True)
 
     def _exact_step(self, p: Array, gradient: Array) -> Array:
+        """The step from the whole Hessian. A row's share is (diag(p) - p pᵀ) ⊗ z zᵀ, times its weight."""
         n, k = gradient.shape
-        blocks = np.empty((n, k, n, k))
-        for a, b in combinations_with_replacement(range(k), 2):
-            curvature = self.weights * p[:, a] * ((a == b) - p[:, b])
-            blocks[:, a, :, b] = blocks[:, b, :, a] = (self.Z.T * curvature) @ self.Z
-        hessian = blocks.reshape(n * k, n * k) + np.diag(self.penalty.repeat(k))
-        step = np.linalg.lstsq(hessian, -gradient.ravel(), rcond=1e-15)[0]
-        return self._level(step.reshape(n, k))
+        blocks = np.zeros((k, n, k, n))
+        for start in range(0, len(p), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            Z, shares = self._weighted_columns[:, rows], np.ascontiguousarray(p[rows].T)[:, None]
+            spread = shares * Z
+            # The diagonal blocks come from p (1 - p), since p - p² would cancel where a class is nearly sure.
+            own = (spread * (1 - shares)) @ Z.T
+            if k > 1:
+                spread = spread.reshape(k * n, -1)
+                between = (spread @ spread.T).reshape(blocks.shape)
+                np.einsum("aiaj->aij", between)[...] = 0
+                blocks -= between
+            np.einsum("aiaj->aij", blocks)[...] += own
+        np.einsum("aiai->ai", blocks)[...] += self.penalty.T
+        hessian = blocks.reshape(k * n, k * n)
+        # Levelling takes out the direction that has no curvature. This only keeps the matrix invertible.
+        np.einsum("ii->i", hessian)[...] += 1e-14 * hessian.max() + np.finfo(float).tiny
+        return self._level(np.linalg.solve(hessian, -gradient.T.ravel()).reshape(k, n).T)
+
+    @cached_property
+    def _weighted_columns(self) -> Array:
+        return np.multiply(self.Z.T, np.sqrt(self.weights), order="C")
 
     @cached_property
     def _single(self) -> tuple[Array, Array]:
