@@ -167,7 +167,9 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
         X, y = rows_to_fit(self, X, y, multi_output=True, y_numeric=True)
         self._target_shape = y.shape[1:]
-        return _without_weightless(X, np.asarray(y, float).reshape(len(y), -1), row_weights(sample_weight, len(X)))
+        return _without_weightless(
+            X, np.asarray(y, float).reshape(len(y), -1), row_weights(sample_weight, len(X))
+        )
 
     def predict(self, X: Any) -> Array:
         """The predicted targets, with rows shaped as those of y were."""

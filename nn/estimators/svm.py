@@ -12,11 +12,11 @@ from autograd_lite.extend import Array
 from ..models.classic import SVM
 from ..models.kernels import Kernel, KernelSVM
 from .base import Classifier, LinearCoefficients
-from .duals import Features, Gram, Solution, by_bundles, by_newton, by_pairs
+from .duals import Solution
+from .solvers import solve_kernel, solve_linear
 
 LARGEST_MATRIX = 10_000  # rows and columns, which take 800 MB
-_FEW_ROWS = 200  # up to which Newton's steps take no time, and give an answer exact to rounding
-_BATCH = 512
+_BATCH, _TILE = 512, 192
 
 
 class SVMClassifier(LinearCoefficients, Classifier):
@@ -63,7 +63,7 @@ class SVMClassifier(LinearCoefficients, Classifier):
 
     def _fit(self, X: Array, y: Array, weights: Array) -> tuple[SVM, float]:
         classes = len(self.classes_)
-        problems = [np.where(y == label, 1.0, -1.0) for label in range(classes == 2, classes)]
+        problems = np.where(y == np.arange(int(classes == 2), classes)[:, None], 1.0, -1.0)
         solve = self._linear if self.kernel == "linear" else self._with_kernel
         model, solutions = solve(X, problems, self.C * weights)
         weights = np.array([solution.weights for solution in solutions])
@@ -85,28 +85,25 @@ class SVMClassifier(LinearCoefficients, Classifier):
             )
         return model, cost
 
-    def _linear(self, X: Array, problems: list[Array], prices: Array) -> tuple[SVM, list[Solution]]:
-        rows, columns = X.shape
-        centre = np.zeros(columns) if self.standardize else X.mean(axis=0)  # the bias makes up for it
-        X = X if self.standardize else X - centre
-        if rows > LARGEST_MATRIX or rows >= 8 * columns:
-            solutions = [by_bundles(X, signs, prices, self.tol) for signs in problems]
-        else:
-            K = X @ X.T
-            smaller = Features(X) if columns < rows else Gram(K)
-            solutions = [self._solve(K, smaller, signs, prices) for signs in problems]
+    def _linear(self, X: Array, problems: Array, prices: Array) -> tuple[SVM, list[Solution]]:
+        columns = X.shape[1]
+        # Far from 0, the rows' products would cancel. Near it, centring would only fill in the zeros of X.
+        centre = X.mean(axis=0)
+        centre *= centre @ centre > 0.9 * np.vecdot(X, X).mean()
+        X = X - centre if centre.any() else X  # the bias makes up for it
+        solutions = solve_linear(X, problems, prices, self.tol)
         model = SVM(columns, len(self.classes_))
         model.weight.data = w = np.array([solution.weights for solution in solutions]) @ X
         _set_bias(model, solutions, w @ centre)
         return model, solutions
 
-    def _with_kernel(self, X: Array, problems: list[Array], prices: Array) -> tuple[SVM, list[Solution]]:
+    def _with_kernel(self, X: Array, problems: Array, prices: Array) -> tuple[SVM, list[Solution]]:
         self.sigma_ = self.sigma or _typical_sigma(X, prices / prices.sum())
         if len(X) <= LARGEST_MATRIX:
             # Rounding K to float32 halves its memory, and moves the cost by about 1e-7 C of itself.
             is_tolerant = self.kernel == "gaussian" and 1e-7 * prices.max() <= self.tol / 100
-            K = _kernel_matrix(self._layer(X[:1]), X, np.float32 if is_tolerant and len(X) > 2000 else float)
-            solutions = [self._solve(K, Gram(K), signs, prices) for signs in problems]
+            K = _kernel_matrix(self._layer(X[:1]), X, np.float32 if is_tolerant and len(X) > 500 else float)
+            solutions = solve_kernel(K, problems, prices, self.tol)
             weights = np.array([solution.weights for solution in solutions])
             used = weights.any(axis=0)
             model, weights = self._layer(X[used]), weights[:, used]
@@ -120,7 +117,7 @@ class SVMClassifier(LinearCoefficients, Classifier):
             features = np.empty((len(X), basis.shape[1]))
             for rows in gen_batches(len(X), _BATCH):
                 features[rows] = model.similarities(X[rows]).numpy() @ basis
-            solutions = [by_bundles(features, signs, prices, self.tol) for signs in problems]
+            solutions = solve_linear(features, problems, prices, self.tol)
             weights = np.array([solution.weights for solution in solutions]) @ features @ basis.T
         model.weight.data = weights
         _set_bias(model, solutions, 0)
@@ -129,15 +126,6 @@ class SVMClassifier(LinearCoefficients, Classifier):
     def _layer(self, landmarks: Array) -> KernelSVM:
         settings: dict[str, Any] = {"degree": self.degree, "coef0": self.coef0}
         return KernelSVM(landmarks, self.kernel, self.sigma_, n_classes=len(self.classes_), **settings)
-
-    def _solve(self, K: Array, smaller: Gram | Features, signs: Array, prices: Array) -> Solution:
-        """Try cheap steps for as long as Newton's would take, which always get there."""
-        if len(K) > _FEW_ROWS:
-            order = min(smaller[0].shape)
-            solution = by_pairs(K, signs, prices, self.tol, most_steps=max(1000, order**2 // 50))
-            if solution.gap <= self.tol * solution.cost:
-                return solution
-        return by_newton(smaller, signs, prices, self.tol)
 
 
 def _set_bias(model: SVM, solutions: list[Solution], shift: Array) -> None:
@@ -150,19 +138,15 @@ def _typical_sigma(X: Array, shares: Array) -> float:
     return float(np.sqrt(shares @ np.vecdot(offsets, offsets) / 2)) or 1.0
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _kernel_matrix(layer: KernelSVM, X: Array, dtype: Any = float) -> Array:
     """K in tiles that stay in the cache, each computed once for both halves."""
-    K, batches = np.empty((len(X), len(X)), dtype), list(gen_batches(len(X), _BATCH))
-    X, squares = layer.prepared(X, X.mean(axis=0))
+    K, batches = np.empty((len(X), len(X)), dtype), [slice(i, i + _TILE) for i in range(0, len(X), _TILE)]
+    left, right = layer.factors(X, X)
     for count, rows in enumerate(batches, 1):
         for columns in batches[:count]:
-            with np.errstate(over="ignore", invalid="ignore"):
-                K[rows, columns] = tile = layer.kernel_of(
-                    X[rows], squares[rows], X[columns], squares[columns]
-                )
-            if not np.isfinite(tile.sum()):
-                raise ValueError(
-                    "The kernel overflows. Use standardize=True, a lower degree or a larger sigma."
-                )
-            K[columns, rows] = tile.T
+            tile = layer.kernel_of((left[rows] @ right[columns].T).astype(dtype, copy=False))
+            K[rows, columns], K[columns, rows] = tile, tile.T
+    if not np.isfinite(K.diagonal().sum()):  # no entry is larger than those of the diagonal
+        raise ValueError("The kernel overflows. Use standardize=True, a lower degree or a larger sigma.")
     return K

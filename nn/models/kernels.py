@@ -63,20 +63,23 @@ class KernelSVM(SVM):
                 "Give it one example a row."
             )
         X = X if X.dtype == landmarks.dtype else astype(X, landmarks.dtype)
-        centre = landmarks.mean(axis=0)
-        return self.kernel_of(*self.prepared(X, centre), *self.prepared(landmarks, centre))
+        left, right = self.factors(X, landmarks)
+        return self.kernel_of(left @ right.T)
 
-    def prepared(self, rows: Array, centre: Array) -> tuple[Array, Array]:
-        """Rows as `kernel_of` takes them, with half of each one's squared length."""
-        if self.kernel == "gaussian":  # only distances matter, and far from 0 their terms would cancel
-            rows = (rows - centre) / self.sigma
-        return rows, np.vecdot(rows, rows) / 2
+    def factors(self, A: Array, B: Array) -> tuple[Array, Array]:
+        """The rows of A and of B, in a form whose products are what `kernel_of` takes."""
+        if self.kernel != "gaussian":
+            return A, B
+        centre = B.mean(axis=0)  # only distances matter, and far from 0 their terms would cancel
+        A, B = (A - centre) / self.sigma, (B - centre) / self.sigma
+        # -|a - b|² / 2 = a·b - |a|² / 2 - |b|² / 2, so two more columns put it all into one product.
+        a, b = -np.vecdot(A, A)[..., None] / 2, -np.vecdot(B, B)[..., None] / 2
+        return np.concatenate([A, a, np.ones_like(a)], -1), np.concatenate([B, np.ones_like(b), b], -1)
 
-    def kernel_of(self, A: Array, a_squares: Array, B: Array, b_squares: Array) -> Array:
-        """The kernel of each prepared row of A with each of B, from one matrix product."""
-        products = A @ B.T
-        if self.kernel == "gaussian":  # -|a - b|² / 2 = a·b - |a|² / 2 - |b|² / 2
-            return np.exp(products - a_squares[..., None] - b_squares)
+    def kernel_of(self, products: Array) -> Array:
+        """The kernel of pairs of rows, from the products of their `factors`."""
+        if self.kernel == "gaussian":
+            return np.exp(products)
         return products if self.kernel == "linear" else (products + self.coef0) ** self.degree
 
     def extra_repr(self) -> str:

@@ -1,0 +1,92 @@
+"""Which method solves an SVM's dual. Each row of `problems` holds the signs of one class against the rest."""
+
+import numpy as np
+
+from autograd_lite.extend import Array
+
+from .active_sets import by_active_sets
+from .duals import Solution, evaluate
+from .interior import by_interior_points
+from .pairs import by_pairs
+from .similarities import Features, Gram, Similarities
+
+_FEW_ROWS = 200  # up to which an answer that is exact to rounding takes no time
+_EXACT = 1e-10
+_MOST_ON_MARGIN = 600  # beyond this many rows, a linear system costs more than the steps on pairs it saves
+
+
+def solve_kernel(K: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:
+    """From the kernel matrix: by the quickest method that gets there."""
+    found = by_active_sets(Gram(K), problems, prices, _aim(prices, tol), _MOST_ON_MARGIN)
+    if len(K) > _FEW_ROWS:
+        steps = max(1000, len(K) ** 2 // 50)  # as long as the interior-point method would take
+        found = [each or by_pairs(K, signs, prices, tol, steps) for each, signs in zip(found, problems)]
+    return _completed(found, Gram(K), problems, prices, tol)
+
+
+def solve_linear(X: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:
+    """From the features, whose products are the kernel."""
+    if X.shape[1] >= len(X):
+        return solve_kernel(X @ X.T, problems, prices, tol)
+    if len(X) > max(20_000, 40 * X.shape[1]):
+        return [_by_bundles(X, signs, prices, tol) for signs in problems]
+    return _on_all_rows(X, problems, prices, tol)
+
+
+def _on_all_rows(X: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:
+    found = by_active_sets(Features(X), problems, prices, _aim(prices, tol))
+    return _completed(found, Features(X), problems, prices, tol)
+
+
+def _aim(prices: Array, tol: float) -> float:
+    return min(tol, _EXACT) if len(prices) <= _FEW_ROWS else tol
+
+
+def _completed(
+    found: list[Solution | None], K: Similarities, problems: Array, prices: Array, tol: float
+) -> list[Solution]:
+    return [
+        each if each and each.is_within(tol) else by_interior_points(K, signs, prices, tol)
+        for each, signs in zip(found, problems)
+    ]
+
+
+def _by_bundles(X: Array, signs: Array, prices: Array, tol: float) -> Solution:
+    """For very many rows. Only those near the margin decide the solution, and a sample tells which they are.
+
+    The rows far outside it are left out, and each class's rows far inside it act as one, at their mean.
+    """
+    rng = np.random.default_rng(0)
+    classes = [np.flatnonzero(signs == sign) for sign in (-1, 1)]
+    samples = [rng.choice(rows, min(len(rows), len(X) // 16), replace=False) for rows in classes]
+    sample = np.concatenate(samples)
+    shares = np.concatenate(
+        [np.full(len(some), len(rows) / len(some)) for rows, some in zip(classes, samples)]
+    )
+    [rough] = solve_linear(X[sample], signs[None, sample], prices[sample] * shares, 100 * tol)
+    margins = signs * (X @ (rough.weights @ X[sample]) + rough.bias) - 1
+    near = np.zeros(len(X), bool)
+    near[sample[::4]] = True  # these keep the smaller problem from straying
+    near[np.argsort(abs(margins))[: len(X) // 16]] = True
+    while near.mean() < 0.5:
+        bundles = [prices * (~near & (margins < 0) & (signs == sign)) for sign in (-1, 1)]
+        bundles = [bundle for bundle in bundles if bundle.any()]
+        means = [bundle @ X / bundle.sum() for bundle in bundles]
+        rows = np.vstack([*means, X[near]])
+        [smaller] = _on_all_rows(
+            rows,
+            np.append([np.sign(bundle @ signs) for bundle in bundles], signs[near])[None],
+            np.append([bundle.sum() for bundle in bundles], prices[near]),
+            tol / 2,
+        )
+        a = np.zeros(len(X))
+        a[near] = smaller.weights[len(bundles) :]
+        for weight, bundle in zip(smaller.weights, bundles):
+            a += weight / bundle.sum() * bundle
+        scores = X @ (a @ X)
+        solution = evaluate(a, scores, signs, prices)
+        crossed = ~near & ((signs * (scores + smaller.bias) < 1) != (margins < 0))
+        if solution.is_within(tol) or not crossed.any():
+            return solution
+        near |= crossed
+    return _on_all_rows(X, signs[None], prices, tol)[0]
