@@ -140,7 +140,7 @@ class _Search:
             rows = mask.nonzero()[0]
             softness = self.width[i] / prices[rows]
             aims = self.signs[i][rows] - self.held_scores[i][rows] + softness * self.anchor[i][rows]
-            free[i][rows], bias[i] = K.among(rows).newton(softness)(aims, totals[i])
+            free[i][rows], bias[i] = K.among(rows, self.numbers[i]).newton(softness)(aims, totals[i])
         return free, bias
 
     def _best_length(

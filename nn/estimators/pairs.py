@@ -8,22 +8,26 @@ from autograd_lite.extend import Array
 from .duals import ROUNDING, Solution, bounds, evaluate
 
 
-def by_pairs(K: Array, signs: Array, prices: Array, tol: float, most_steps: int) -> Solution:
+def by_pairs(K: Array, signs: Array, prices: Array, tol: float, most_steps: int, problems: int = 1) -> Solution | None:
     """Sequential minimal optimisation: again and again, move weight between the two rows that gain most.
 
-    A step is cheap, and few are needed unless C is large or K is far from full rank.
+    A step is cheap, and few are needed unless C is large or K is far from full rank. It gives None if
+    `most_steps` do not reach `tol`. `problems` says how many like this one there are to solve.
     """
     low, high = bounds(signs, prices)
     a, slopes, halves = Tensor(np.zeros(len(K))), Tensor(signs), K.diagonal().astype(float) / 2 + 1e-12
     enough = 1e-2
+    eager_steps = 1000 if problems * len(K) <= 2000 else 0  # compiling takes as long as 1,000 steps
     for count in range(most_steps):
-        step = _compiled_step if count > 1000 or len(K) > 2000 else _step  # compiling takes 1,000 steps' time
+        step = _step if count < eager_steps else _compiled_step
         if (gain := step(a, slopes, K, halves, low, high)) < enough:
             solution = evaluate(a.numpy(), signs - slopes.numpy(), signs, prices)
-            if solution.is_within(tol) or gain < ROUNDING:
+            if solution.is_within(tol):
                 return solution
+            if gain < ROUNDING:
+                break
             enough = min(enough, gain) / 2
-    return evaluate(a.numpy(), signs - slopes.numpy(), signs, prices)
+    return None
 
 
 def _step(weights: Tensor, slopes: Tensor, K: Array, halves: Array, low: Array, high: Array) -> Array:

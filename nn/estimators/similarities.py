@@ -13,6 +13,7 @@ from autograd_lite.extend import Array
 type Solve = Callable[[Array, float], tuple[Array, float]]
 _ONE_THREAD = 96  # LAPACK starts no threads for a matrix of up to this many rows
 _FEW_ROWS = 64  # up to which a system of rows is as quick as one of features, and more exact
+_MANY_FEATURES = 256  # from which looking up the product of two rows is quicker than computing it
 _IN_CACHE, _ROWS_AT_ONCE = 2**17, 64  # entries and rows of K
 
 
@@ -25,8 +26,8 @@ class Similarities(Protocol):
     def roughly_times(self, a: Array) -> Array:
         """The same in the precision that K is stored in."""
 
-    def among(self, rows: Array) -> Similarities:
-        """The kernel of these rows with one another."""
+    def among(self, rows: Array, problem: int = 0) -> Similarities:
+        """The kernel of these rows, in rising order. A `problem` tends to ask for much the same rows again."""
 
     def matrix(self) -> Array:
         """K itself, as a new array."""
@@ -53,7 +54,7 @@ class Gram(NamedTuple):
     def roughly_times(self, a: Array) -> Array:
         return self.times(a.astype(self.K.dtype, copy=False))
 
-    def among(self, rows: Array) -> Gram:
+    def among(self, rows: Array, problem: int = 0) -> Gram:
         return Gram(self.K.take(rows[:, None] * len(self.K) + rows))
 
     def matrix(self) -> Array:
@@ -68,6 +69,7 @@ class Features:
 
     def __init__(self, X: Array) -> None:
         self.X = X
+        self._latest: dict[int, tuple[Array, Gram]] = {}  # what `among` last gave each problem
 
     @cached_property
     def _sparse(self) -> Array:
@@ -83,8 +85,20 @@ class Features:
 
     roughly_times = times
 
-    def among(self, rows: Array) -> Features:
-        return Features(self.X[rows])
+    def among(self, rows: Array, problem: int = 0) -> Similarities:
+        X = self.X[rows]
+        if not _FEW_ROWS < len(rows) <= X.shape[1] or X.shape[1] < _MANY_FEATURES:
+            return Features(X)
+        known_rows, known = self._latest.get(problem, (rows[:0], None))
+        new = np.flatnonzero(~np.isin(rows, known_rows))
+        if known is None or len(new) > len(rows) / 2:
+            block = Gram(X @ X.T)
+        else:
+            block = known.among(known_rows.searchsorted(rows).clip(max=len(known_rows) - 1))
+            block.K[new] = products = X[new] @ X.T
+            block.K[:, new] = products.T
+        self._latest[problem] = rows, block
+        return block
 
     def matrix(self) -> Array:
         return self.X @ self.X.T

@@ -12,15 +12,19 @@ from .similarities import Features, Gram, Similarities
 
 _FEW_ROWS = 200  # up to which an answer that is exact to rounding takes no time
 _EXACT = 1e-10
-_MOST_ON_MARGIN = 600  # beyond this many rows, a linear system costs more than the steps on pairs it saves
+_MOST_ON_MARGIN = 350  # beyond this many rows, a linear system costs more than the steps on pairs it saves
 
 
 def solve_kernel(K: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:
-    """From the kernel matrix: by the quickest method that gets there."""
+    """From the kernel matrix. Steps on pairs take over where many rows are on the margin."""
     found = by_active_sets(Gram(K), problems, prices, _aim(prices, tol), _MOST_ON_MARGIN)
-    if len(K) > _FEW_ROWS:
-        steps = max(1000, len(K) ** 2 // 50)  # as long as the interior-point method would take
-        found = [each or by_pairs(K, signs, prices, tol, steps) for each, signs in zip(found, problems)]
+    if len(K) > _MOST_ON_MARGIN:
+        steps = max(5 * len(K), len(K) ** 2 // 500)  # about as long as the large systems would take
+        unsolved = [i for i, each in enumerate(found) if each is None]
+        for i in unsolved:
+            found[i] = by_pairs(K, problems[i], prices, tol, steps, len(unsolved))
+            if found[i] is None:
+                [found[i]] = by_active_sets(Gram(K), problems[i, None], prices, tol)
     return _completed(found, Gram(K), problems, prices, tol)
 
 
@@ -46,7 +50,7 @@ def _completed(
     found: list[Solution | None], K: Similarities, problems: Array, prices: Array, tol: float
 ) -> list[Solution]:
     return [
-        each if each and each.is_within(tol) else by_interior_points(K, signs, prices, tol)
+        each or by_interior_points(K, signs, prices, tol)
         for each, signs in zip(found, problems)
     ]
 
