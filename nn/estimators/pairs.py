@@ -8,7 +8,9 @@ from autograd_lite.extend import Array
 from .duals import ROUNDING, Solution, bounds, evaluate
 
 
-def by_pairs(K: Array, signs: Array, prices: Array, tol: float, most_steps: int, problems: int = 1) -> Solution | None:
+def by_pairs(
+    K: Array, signs: Array, prices: Array, tol: float, most_steps: int, problems: int = 1
+) -> Solution | None:
     """Sequential minimal optimisation: again and again, move weight between the two rows that gain most.
 
     A step is cheap, and few are needed unless C is large or K is far from full rank. It gives None if

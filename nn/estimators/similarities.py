@@ -27,7 +27,7 @@ class Similarities(Protocol):
         """The same in the precision that K is stored in."""
 
     def among(self, rows: Array, problem: int = 0) -> Similarities:
-        """The kernel of these rows, in rising order. A `problem` tends to ask for much the same rows again."""
+        """The kernel of these rows, in rising order. A `problem` asks for much the same rows again."""
 
     def matrix(self) -> Array:
         """K itself, as a new array."""
@@ -131,7 +131,7 @@ def _mixed(a: Array, matrix: Array) -> Array:
 
 
 def _compressed(matrix: Array, places: Array) -> Array:
-    """The entries at these flat places, as a sparse matrix. SciPy's own conversion is several times slower."""
+    """The entries at these flat places, as a sparse matrix. SciPy's own conversion is far slower."""
     width = matrix.shape[1]
     starts = places.searchsorted(np.arange(0, matrix.size + 1, width))
     return sparse.csr_array((matrix.take(places), places % width, starts), matrix.shape)

@@ -49,10 +49,7 @@ def _aim(prices: Array, tol: float) -> float:
 def _completed(
     found: list[Solution | None], K: Similarities, problems: Array, prices: Array, tol: float
 ) -> list[Solution]:
-    return [
-        each or by_interior_points(K, signs, prices, tol)
-        for each, signs in zip(found, problems)
-    ]
+    return [each or by_interior_points(K, signs, prices, tol) for each, signs in zip(found, problems)]
 
 
 def _by_bundles(X: Array, signs: Array, prices: Array, tol: float) -> Solution:

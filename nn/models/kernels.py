@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from autograd_lite import Tensor, as_array
-from autograd_lite.extend import Array, astype
+from autograd_lite.extend import Array, astype, constant
 
 from .classic import SVM
 
@@ -63,7 +63,11 @@ class KernelSVM(SVM):
                 "Give it one example a row."
             )
         X = X if X.dtype == landmarks.dtype else astype(X, landmarks.dtype)
-        left, right = self.factors(X, landmarks)
+        if landmarks.requires_grad or self.kernel != "gaussian":
+            left, right = self.factors(X, landmarks)
+        else:  # the many small operations on the landmarks are quicker on a plain array
+            left, right = self.factors(X, constant(landmarks))
+            right = Tensor(right)
         return self.kernel_of(left @ right.T)
 
     def factors(self, A: Array, B: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from autograd_lite.nn.estimators import svm
+from autograd_lite.nn.estimators import solvers, svm
 from autograd_lite.nn.estimators.svm import SVMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, make_blobs, make_moons
@@ -45,6 +45,46 @@ def test_several_classes(kernel):
     fitted = SVMClassifier(kernel=kernel).fit(X, np.array(list("abcd"))[y])
     assert fitted.margin_.shape == (4,) and np.mean(fitted.predict(X) == np.array(list("abcd"))[y]) > 0.95
     assert fitted.cost_ == pytest.approx(fitted.model_.cost(fitted.features(X), y).item())
+
+
+def forbid(monkeypatch, *methods):
+    for name in methods:
+        monkeypatch.setattr(solvers, name, lambda *args, name=name: pytest.fail(f"{name} was needed"))
+
+
+@pytest.mark.parametrize("kernel", LIBSVM)
+def test_active_sets_alone_agree_with_interior_points(kernel, monkeypatch):
+    X, y = make_blobs(400, 5, centers=4, cluster_std=5, random_state=0)
+    weights = 1 + np.arange(400) % 3
+    with monkeypatch.context() as patch:
+        forbid(patch, "by_pairs", "by_interior_points")
+        quick = SVMClassifier(kernel=kernel, tol=1e-7).fit(X, y, weights)
+    monkeypatch.setattr(solvers, "by_active_sets", lambda K, problems, *args: [None] * len(problems))
+    monkeypatch.setattr(solvers, "by_pairs", lambda *args: None)
+    sure = SVMClassifier(kernel=kernel, tol=1e-7).fit(X, y, weights)
+    assert quick.cost_ == pytest.approx(sure.cost_, rel=1e-7)
+    assert_allclose(quick.dual_coef_.sum(axis=1), 0, atol=1e-7)
+
+
+def test_pairs_take_over_when_most_rows_are_on_the_margin(monkeypatch):
+    X, y = make_blobs(900, 10, centers=2, cluster_std=8, random_state=0)
+    pairs, found = solvers.by_pairs, []
+    monkeypatch.setattr(solvers, "by_pairs", lambda *args: found.append(pairs(*args)) or found[-1])
+    fitted = SVMClassifier(10, sigma=0.7).fit(X, y)
+    assert [solution.cost for solution in found] == [fitted.cost_] and fitted.converged_
+    assert fitted.cost_ == pytest.approx(fitted.model_.cost(fitted.features(X), y, 10).item(), rel=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_many_features_that_are_mostly_zero(classes, offset, monkeypatch):
+    forbid(monkeypatch, "by_interior_points")
+    rng = np.random.default_rng(0)
+    X = (rng.random((700, 300)) < 0.05).astype(float)
+    y = (X @ rng.normal(size=(300, classes))).argmax(axis=1)
+    ours = SVMClassifier(kernel="linear", standardize=False, tol=1e-8).fit(X + offset, y)
+    theirs = SVC(kernel="linear", tol=1e-7).fit(X, y == classes - 1)
+    assert_allclose(ours.coef_[-1], theirs.coef_[0], atol=1e-3)
 
 
 def test_support_numbers_the_users_rows_when_some_weigh_nothing():
