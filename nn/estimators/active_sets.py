@@ -20,7 +20,7 @@ from autograd_lite.extend import Array
 from .duals import Solution, bounds, evaluate
 from .similarities import Similarities
 
-_MOST_STEPS = 100
+_MOST_STEPS = 70  # few problems need half as many, and those that need more are left to another method
 _FIRST_ROWS, _GROWTH = 96, 0.5  # how many rows are admitted at first, and what share more at each step
 _FIRST_WIDTH, _LEAST_WIDTH = 0.3, 1e-7
 _NARROWING, _LAST_NARROWING = 0.5, 0.1  # while rows still enter or leave the band, and when none does

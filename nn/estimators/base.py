@@ -13,6 +13,7 @@ from autograd_lite import no_grad, sigmoid, softmax
 from autograd_lite.extend import Array
 
 from ..layers.basic import Linear
+from ..models.kernels import KernelSVM
 from .inputs import check_labels, row_weights, rows_to_fit, rows_to_predict
 from .settings import check_settings
 
@@ -188,7 +189,7 @@ class LinearCoefficients(Estimator):
     def coef_(self) -> Array:
         """The weights in the units of X, with a row for each score."""
         check_is_fitted(self)
-        if not isinstance(self.model_, Linear):
+        if not isinstance(self.model_, Linear) or isinstance(self.model_, KernelSVM):
             raise AttributeError("Only a linear model has coef_ and intercept_.")
         return self.model_.weight.numpy() / self.scale_
 

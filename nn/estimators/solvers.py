@@ -19,7 +19,7 @@ def solve_kernel(K: Array, problems: Array, prices: Array, tol: float) -> list[S
     """From the kernel matrix. Steps on pairs take over where many rows are on the margin."""
     found = by_active_sets(Gram(K), problems, prices, _aim(prices, tol), _MOST_ON_MARGIN)
     if len(K) > _MOST_ON_MARGIN:
-        steps = max(5 * len(K), len(K) ** 2 // 500)  # about as long as the large systems would take
+        steps = max(20 * len(K), len(K) ** 2 // 200)  # about as long as the large systems would take
         unsolved = [i for i, each in enumerate(found) if each is None]
         for i in unsolved:
             found[i] = by_pairs(K, problems[i], prices, tol, steps, len(unsolved))

@@ -43,6 +43,7 @@ def test_it_finds_libsvms_solution_and_the_layer_holds_it(kernel, rows, C):
 def test_several_classes(kernel):
     X, y = make_blobs(300, centers=[(0, 0), (0, 8), (8, 0), (8, 8)], random_state=1)
     fitted = SVMClassifier(kernel=kernel).fit(X, np.array(list("abcd"))[y])
+    assert hasattr(fitted, "coef_") == (kernel == "linear")
     assert fitted.margin_.shape == (4,) and np.mean(fitted.predict(X) == np.array(list("abcd"))[y]) > 0.95
     assert fitted.cost_ == pytest.approx(fitted.model_.cost(fitted.features(X), y).item())
 
