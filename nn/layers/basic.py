@@ -73,6 +73,7 @@ linear = Op(
         lambda g, out, x, weight, bias: g,  # the walk sums it over the rows
     ),
     composite=True,
+    is_built_in=True,  # so that its input is copied only for a graph
 )
 batches(linear)(decomposed)  # so that the examples' gradients of a shared weight are summed by one product
 

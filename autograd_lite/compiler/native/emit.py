@@ -288,7 +288,7 @@ def _running(code: Assembly, kernel: Kernel, pointers: list[str]) -> None:
     width = machine.vector_bytes() // max(4, dtype.itemsize) if source_down == down == 1 else 1
 
     def one(pointers: list[str]) -> None:
-        products.each(code, count, width, partial(rows, *pointers))
+        products.each(code, count, width, partial(rows, pointers[0], pointers[1]))
 
     for_each(code, kernel, pointers, len(kernel.shape) - 2, one)
 
