@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .core.op import Array, Operand, Shape, as_array
+from .core.op import Array, Op, Operand, Shape, as_array
 from .core.tensor import Tensor, constant
 from .ops.constants import require
 from .ops.elementwise import astype
@@ -19,6 +19,8 @@ from .transforms.batched import BATCHES, Batched, all_closed
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 _STRIDE = 0x9E3779B97F4A7C15
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
+# `jit` computes np.log by a series of its own. For this operation it calls NumPy, so no digit can differ.
+_log = Op("log", np.log, (lambda g, out, x: g / x,), family="elementwise", is_built_in=True)
 
 
 class RandomStream(Tensor):
@@ -77,7 +79,7 @@ class Generator:
     def _normals(self, shape: Shape, dtype: Any = np.float64) -> Array:
         """By the method of Box and Muller. An angle needs few digits, and its cosine is then quicker."""
         count = math.prod(shape)
-        radius = np.sqrt(-2 * np.log(1 - self._fractions(((count + 1) // 2,))))
+        radius = np.sqrt(-2 * _log(1 - self._fractions(((count + 1) // 2,))))
         angle = self._fractions(radius.shape, np.float32) * np.float32(2 * np.pi)
         return astype(
             np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])[:count], dtype

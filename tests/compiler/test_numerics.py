@@ -1,4 +1,4 @@
-"""What the compiler computes by itself, where eager code calls NumPy: sines, powers and linear systems."""
+"""What the compiler computes by itself, where eager code calls NumPy: exp, powers and linear systems."""
 
 import enum
 import sys
@@ -12,6 +12,7 @@ from autograd_lite.scipy import linalg
 
 RNG = np.random.default_rng(0)
 EDGES = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e-42, 1e-300, 1e22, -1e300, 2.0**30]
+EDGES += [709.78, 709.79, -745.1, -745.2, -708.5, 88.72, 88.73, -103.9, -104.0, -87.5]
 SPREAD = np.concatenate(
     [
         EDGES,
@@ -39,9 +40,9 @@ def units_of_error(function, dtype, x=SPREAD):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("function", [np.sin, np.cos])
-def test_sines_are_within_two_units(function, dtype):
-    assert units_of_error(lambda x: function(x), dtype) <= 2
+@pytest.mark.parametrize("function", [np.exp, np.log, np.log1p, np.tanh, np.sin, np.cos])
+def test_elementary_functions_are_as_accurate_as_numpys(function, dtype):
+    assert units_of_error(lambda x: function(x), dtype) <= (3 if function is np.tanh else 2)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

@@ -8,7 +8,7 @@ import numpy as np
 from . import machine
 from .assembly import Assembly, Vector
 from .types import BOOL, DType
-lazy from . import waves
+lazy from . import elementary
 
 TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 type Recipe = Callable[..., Vector]  # (assembly, *inputs) -> result
@@ -134,20 +134,24 @@ _BY_KIND = {
 
 
 # Those that take longer than an addition, and how many times as long.
-COSTS = frozendict(divide=4, sqrt=4, reciprocal=4, sin=36, cos=36)
+COSTS = frozendict(divide=4, sqrt=4, reciprocal=4, exp=20, log=24, tanh=24, log1p=32, sin=36, cos=36)
 
 
 def has(name: str, dtype: DType) -> bool:
-    if name in ("sin", "cos"):
-        return dtype.char == "d" and machine.has_fma()
     return (name, dtype.kind) in _BY_KIND
+
+
+def has_series(name: str, dtype: DType) -> bool:
+    """Whether there is a recipe whose last digit may not be NumPy's."""
+    return (name, dtype.char) in elementary.RECIPES and machine.has_fma()
 
 
 def line(code: Assembly, name: str, dtype: DType, *inputs: Vector) -> Vector:
     """Any line of a loop's body that computes."""
     if name == "cast":
         return cast(code, inputs[0], dtype)
-    return waves.wave(name, code, *inputs) if name in ("sin", "cos") else apply(code, name, *inputs)
+    recipe = elementary.RECIPES.get((name, dtype.char))
+    return recipe(code, *inputs) if recipe else apply(code, name, *inputs)
 
 
 def apply(code: Assembly, name: str, *inputs: Vector) -> Vector:

@@ -62,11 +62,12 @@ class Lowering(Builder):
     def carried(self, x: Any, carry: Var) -> Expr:
         return self.cast(self.expr(x), carry.dtype)
 
-    def call(self, function: np.ufunc, dtype: DType, *inputs: Expr) -> Expr:
+    def call(self, function: np.ufunc, dtype: DType, *inputs: Expr, is_exact: bool = False) -> Expr:
         """A ufunc of inputs of one type: as arithmetic if there is a recipe, or else by NumPy's own loop."""
-        given = inputs[0].dtype
-        if function is getattr(np, function.__name__, None) and arithmetic.has(function.__name__, given):
-            return self.map(function.__name__, dtype, *inputs)
+        name, given = function.__name__, inputs[0].dtype
+        has_recipe = arithmetic.has(name, given) or (not is_exact and arithmetic.has_series(name, given))
+        if has_recipe and function is getattr(np, name, None):
+            return self.map(name, dtype, *inputs)
         loop = machine.inner_loop(function, (*[given] * len(inputs), dtype))
         if loop is None or (
             function is np.power and dtype.kind != "f"
@@ -92,7 +93,7 @@ class Lowering(Builder):
                 if op.is_built_in and op.name in _OF_SCIPY:
                     return _OF_SCIPY[op.name](self, out, *arguments)
                 if (function := _ufunc_of(op)) is not None:
-                    return _ufunc(function, self, out, *arguments)
+                    return _ufunc(function, self, out, *arguments, is_exact=op is not NUMPY.get(function))
         except NotNative, OverflowError:
             pass
         return self._lower_several(op, arguments, (out,))[0]
@@ -140,14 +141,15 @@ def _type_of(x: Any) -> Any:
     return x.dtype if type(x) is Var else np.asarray(x).dtype
 
 
-def _ufunc(function: np.ufunc, build: Lowering, out: Var, *arguments: Any) -> Expr:
+def _ufunc(function: np.ufunc, build: Lowering, out: Var, *arguments: Any, is_exact: bool = False) -> Expr:
     *types, result = _loop_types(function, *map(_type_of, arguments))
     if result != out.dtype or any(dtype != types[0] for dtype in types) or types[0] not in arithmetic.TYPES:
         raise NotNative
     inputs = [build.expr(x, types[0]) for x in arguments]
     if function is np.power and (power := _small_power(build, *inputs)) is not None:
         return build.broadcast(power, out.shape)
-    return build.call(function, result, *inputs)
+    # A single log is often cut to a whole number, as in log(1000) / log(10), where its last digit shows.
+    return build.call(function, result, *inputs, is_exact=is_exact or (function is np.log and not out.shape))
 
 
 def _on_python_ints(op: Op, build: Lowering, out: Var, *arguments: Any) -> Expr:
