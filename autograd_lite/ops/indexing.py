@@ -57,7 +57,11 @@ def add_at(total: Array, key: Pattern, part: Array) -> None:
         total[key] += part
     elif total.ndim * part.ndim > 1 and total.size < 8 * part.size and total.flags.c_contiguous:
         places = numbered(total.shape)[key]  # np.add.at is many times faster along a single axis
-        np.add.at(total.reshape(-1), places.ravel(), np.broadcast_to(part, places.shape).ravel())
+        part = np.broadcast_to(part, places.shape)
+        if total.dtype == part.dtype == bool:  # and for these it has no quick loop at all
+            total.reshape(-1)[places[part]] = True
+        else:
+            np.add.at(total.reshape(-1), places.ravel(), part.ravel())
     else:
         np.add.at(total, key, part)
 

@@ -34,11 +34,12 @@ def _fma(code: Assembly, a: Vector, b: Vector | float, c: Vector | float) -> Vec
 
 
 def _series(code: Assembly, x: Vector, coefficients: Iterable[float]) -> Vector:
-    *lower, highest = coefficients
-    total = x.like(highest)
-    for coefficient in reversed(lower):
-        total = _fma(code, total, x, coefficient)
-    return total
+    """By Estrin's scheme, which adds neighbours in pairs, so that few steps have to wait for each other."""
+    terms = list(map(x.like, coefficients))
+    while len(terms) > 1:
+        pairs = [_fma(code, high, x, low) for low, high in zip(terms[::2], terms[1::2])]
+        terms, x = pairs + terms[2 * len(pairs) :], apply(code, "square", x)
+    return terms[0]
 
 
 def _as_bits(code: Assembly, x: Vector) -> Vector:

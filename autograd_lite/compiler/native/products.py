@@ -163,9 +163,9 @@ class _Tiles:
         return zeros if depth == 0 else self.code.loop(0, depth, 1, term, zeros)
 
     def substitute(self, m: int, n: int, is_unit: bool, a: Matrix, b: Matrix, out: Matrix) -> None:
-        code, height = self.code, min(m, 4)
+        code, height = self.code, min(m, 6)
 
-        def tile(j: Position, columns: int, i: Position, rows: int) -> None:
+        def tile(i: Position, rows: int, j: Position, columns: int) -> None:
             sums = iter(self.tile(self.at(a, i, 0), self.at(out, 0, j), rows, columns, i))
             corner, source, target = self.at(a, i, i), self.at(b, i, j), self.at(out, i, j)
             found: dict[tuple[int, int], Vector] = {}
@@ -181,12 +181,12 @@ class _Tiles:
                 found[r, c] = x
                 self.store(x, target, r, c, columns - c)
 
-        def panel(j: Position, columns: int) -> None:
-            tile(j, columns, 0, first := m % height or height)
-            if first < m:
-                code.loop(first, m, height, lambda i, _: tile(j, columns, i, height))
+        def band(i: Position, rows: int) -> None:
+            each(code, n, machine.vector_registers() // 8 * self.lanes, partial(tile, i, rows))
 
-        each(self.code, n, machine.vector_registers() // 8 * self.lanes, panel)
+        band(0, first := m % height or height)
+        if first < m:
+            code.loop(first, m, height, lambda i, _: band(i, height))
 
     def rows(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
         code, lanes = self.code, self.lanes

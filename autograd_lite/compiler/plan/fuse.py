@@ -167,11 +167,8 @@ class Fusion:
         return place
 
     def _substitute(self, x: Expr) -> Access:
-        a, b, place = (
-            self._access(x.inputs[0]),
-            self._matrix(x.inputs[1], (-1,)),
-            _fresh(x, dense_strides(x.shape)),
-        )
+        a = self._matrix(x.inputs[0], (-1,) if x.shape[-1] > 8 else ())  # many columns pay for a copy
+        b, place = self._matrix(x.inputs[1], (-1,)), _fresh(x, dense_strides(x.shape))
         left = a._replace(strides=(*a.strides[:-1], 0, a.strides[-1]))
         right, out = (each._replace(strides=(*each.strides, 0)) for each in (b, place))
         self._append(Step("substitute", (*x.shape, x.shape[-2]), [left, right], [out], detail=x.detail))
