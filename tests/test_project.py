@@ -49,7 +49,7 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path):
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
 def test_an_example_runs(script, tmp_path):
-    assert run([str(script)], tmp_path) or any(tmp_path.iterdir())
+    assert run([str(script), *["--steps", "5"] * (script.stem == "gpt")], tmp_path) or any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("package", PACKAGES)

@@ -28,29 +28,6 @@ _FOR_SCIPY = (
     "import the function from autograd_lite.scipy in place of scipy, as in `from autograd_lite.scipy import "
     "stats`. If docs/scipy.md does not list it, give it a rule with al.primitive"
 )
-# What PyTorch's users reach for, and how it is written here.
-_SPELLINGS = {
-    "view": "t.reshape(...)",
-    "unsqueeze": "np.expand_dims(t, axis) or t[:, None]",
-    "permute": "t.transpose(...)",
-    "expand": "np.broadcast_to(t, shape)",
-    "contiguous": "t itself",
-    "clone": "t.copy()",
-    "clamp": "t.clip(low, high)",
-    "dim": "t.ndim",
-    "numel": "t.size",
-    "pow": "t ** p",
-    "norm": "np.linalg.norm(t)",
-    "gather": "np.take_along_axis(t, indices, axis)",
-    "masked_fill": "np.where(mask, value, t)",
-    "requires_grad_": "t.requires_grad = True",
-    "retain_grad": "t.grad, which every Tensor that you hold keeps",
-    "zero_grad": "t.grad = None",
-    "grad_fn": "viz.draw(t) or viz.explain(t) to see the graph",
-    **dict.fromkeys(("mm", "bmm", "matmul"), "a @ b"),
-    **dict.fromkeys(("float", "double", "long", "to"), "t.astype(dtype)"),
-    **dict.fromkeys(("cpu", "cuda", "device"), "t itself, since everything runs on the CPU"),
-}
 
 
 def _refuse(message: str, tensor: Tensor) -> NoReturn:
@@ -137,9 +114,6 @@ class Conversions(Tensor):
     def __bool__(self) -> bool:
         return bool(self._read())
 
-    def __dir__(self) -> list[str]:
-        return [name for name in object.__dir__(self) if name not in _SPELLINGS or hasattr(self, name)]
-
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else str(self)
 
@@ -167,22 +141,6 @@ class Conversions(Tensor):
             self.grad = grad
         if attributes:
             self.__dict__.update(attributes)
-
-
-class _Missing:
-    """An attribute that says what to write instead. A `__getattr__` would slow down every other one."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __get__(self, tensor: Tensor | None, kind: type) -> NoReturn:
-        raise AttributeError(
-            f"A {kind.__name__} has no .{self.name}: it follows NumPy's names. Use {_SPELLINGS[self.name]}."
-        )
-
-
-for _spelling in _SPELLINGS:
-    setattr(Tensor, _spelling, _Missing(_spelling))
 
 
 def _read_only(tensor: Tensor) -> Array:

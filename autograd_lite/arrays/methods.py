@@ -25,7 +25,7 @@ def _equality(op: Op) -> Callable[[Any, Any], Any]:
 def _method(function: Any) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if kwargs and ("dim" in kwargs or "keepdim" in kwargs):
-            raise TypeError("Tensors follow NumPy's names. Write axis= for dim=, and keepdims= for keepdim=.")
+            activations.refuse_keywords(kwargs)
         return NUMPY.get(function, function)(self, *args, **kwargs)
 
     method.__doc__ = f"The same as `{function.__name__}(self, ...)`."

@@ -1,6 +1,6 @@
 """Functions that NumPy lacks, written so that no `exp` overflows. They take Tensors and arrays alike."""
 
-from typing import Any
+from typing import Any, Never, NoReturn
 
 import numpy as np
 
@@ -109,6 +109,12 @@ def as_inexact(x: Any) -> Array:
     return x if x.dtype.kind in "fc" else astype(x, float)
 
 
+def refuse_keywords(given: dict[str, Any]) -> NoReturn:
+    raise TypeError(
+        f"Got {', '.join(given)}=, but these are NumPy's names: axis= for dim=, and keepdims= for keepdim=."
+    )
+
+
 def relu(x: Any) -> Array:
     """max(x, 0), with slope 0 at 0."""
     x = as_array(x)
@@ -125,19 +131,25 @@ def softplus(x: Any) -> Array:
     return softplus_op(as_floats(x))
 
 
-def softmax(x: Any, axis: int | Axes | None = -1) -> Array:
+def softmax(x: Any, axis: int | Axes | None = -1, **others: Never) -> Array:
     """exp(x), scaled to sum to 1 along `axis`."""
+    if others:
+        refuse_keywords(others)
     x = as_floats(x)
     return softmax_op(x, as_axes(axis, x.ndim))
 
 
-def log_softmax(x: Any, axis: int | Axes | None = -1) -> Array:
+def log_softmax(x: Any, axis: int | Axes | None = -1, **others: Never) -> Array:
     """log(softmax(x)), which stays accurate where the softmax rounds to 0."""
+    if others:
+        refuse_keywords(others)
     x = as_floats(x)
     return log_softmax_op(x, as_axes(axis, x.ndim))
 
 
-def logsumexp(x: Any, axis: int | Axes | None = None, keepdims: bool = False) -> Array:
+def logsumexp(x: Any, axis: int | Axes | None = None, keepdims: bool = False, **others: Never) -> Array:
     """log(sum(exp(x))) along `axis`, by default over all entries."""
+    if others:
+        refuse_keywords(others)
     x = as_floats(x)
     return logsumexp_op(x, as_axes(axis, x.ndim), keepdims)

@@ -78,6 +78,11 @@ def _ravel(a: Array, order: str = "C") -> Array:
 @implements(np.transpose)
 def _transpose(a: Array, axes: Sequence[int] | None = None) -> Array:
     axes = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
+    if len(axes) != a.ndim:
+        raise ValueError(
+            f"transpose takes an order for all {a.ndim} axes, as in NumPy, but got {axes}. To swap two, as "
+            "PyTorch's transpose does, write x.swapaxes(i, j)."
+        )
     return view(transpose, a, axes)
 
 

@@ -3,6 +3,8 @@
 Inside, images are laid out as (channels, height, width, rows), so that slices are long runs of memory.
 """
 
+import math
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from autograd_lite import Op
 from autograd_lite.extend import OPS, Array, as_floats
 
-from ..modules.module import Module
+from ..modules.module import Module, Parameter
 from .basic import Seed, check_sizes, in_dtype, initial_weights
 
 keep = OPS["keep"]
@@ -26,6 +28,8 @@ def _pair(name: str, size: Any, least: int) -> tuple[int, int]:
 
 
 class _Window(Module):
+    dilation = (1, 1)
+
     def __init__(self, kernel_size: Pair, stride: Pair, padding: Pair | str) -> None:
         self.kernel_size, self.stride = _pair("kernel_size", kernel_size, 1), _pair("stride", stride, 1)
         self.padding = padding if padding == "same" else _pair("padding", padding, 0)
@@ -46,25 +50,29 @@ class _Window(Module):
     def _slide(self, x: Array) -> Array:
         raise NotImplementedError
 
+    def _reach(self) -> tuple[int, ...]:
+        """How many pixels the window spans, down and across."""
+        return tuple((size - 1) * gap + 1 for size, gap in zip(self.kernel_size, self.dilation))
+
     def _padded(self, x: Array, fill: float) -> Array:
         if isinstance(self.padding, str):
-            margins = [((size - 1) // 2, size // 2) for size in self.kernel_size]
+            margins = [((size - 1) // 2, size // 2) for size in self._reach()]
         else:
             margins = [(width, width) for width in self.padding]
         if any(map(any, margins)):
             x = np.pad(x, [(0, 0), *margins, (0, 0)], constant_values=fill)
-        if x.shape[1] < self.kernel_size[0] or x.shape[2] < self.kernel_size[1]:
+        if any(n < size for n, size in zip(x.shape[1:], self._reach())):
             raise ValueError(
-                f"A window of {self.kernel_size} does not fit in an image of {x.shape[1:3]} once padded. "
+                f"A window of {self._reach()} does not fit in an image of {x.shape[1:3]} once padded. "
                 "Use a smaller kernel_size or more padding."
             )
         return x
 
     def _shifts(self, x: Array, axis: int) -> list[Array]:
         """For each place in the window along `axis` (1 is down, 2 is across), the pixels that it meets."""
-        size, step = self.kernel_size[axis - 1], self.stride[axis - 1]
-        span, before = x.shape[axis] - size + 1, (slice(None),) * axis
-        return [x[(*before, slice(start, start + span, step))] for start in range(size)]
+        size, step, gap = self._reach()[axis - 1], self.stride[axis - 1], self.dilation[axis - 1]
+        span, after = x.shape[axis - 4] - size + 1, (slice(None),) * (3 - axis)
+        return [x[(..., slice(start, start + span, step), *after)] for start in range(0, size, gap)]
 
     def extra_repr(self) -> str:
         return f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding!r}"
@@ -73,8 +81,11 @@ class _Window(Module):
 class Conv2d(_Window):
     """Each output channel is a filter slid over all input channels (a cross-correlation), plus a bias.
 
-    `.weight` has shape (n_out, n_in, *kernel_size). `padding` is a number of zeros, "valid" or "same".
+    `.weight` has shape (n_out, n_in / groups, *kernel_size). `padding` is a number of zeros, "valid" or
+    "same". `dilation` spreads a filter out. With `groups`, each share of the outputs sees one of the inputs.
     """
+
+    groups = 1
 
     def __init__(
         self,
@@ -83,39 +94,87 @@ class Conv2d(_Window):
         kernel_size: Pair,
         stride: Pair = 1,
         padding: Pair | Literal["valid", "same"] = 0,
-        *,
+        dilation: Pair = 1,
+        groups: int = 1,
         bias: bool = True,
+        *,
         dtype: Any = float,
         rng: Seed = None,
     ) -> None:
-        check_sizes(n_in, n_out)
+        check_sizes(n_in, n_out, groups)
         super().__init__(kernel_size, stride, 0 if padding == "valid" else padding)
         if padding == "same" and self.stride != (1, 1):
             raise ValueError('padding="same" keeps the size only at stride 1. Give the padding as a number.')
-        self.weight, self.bias = initial_weights((n_out, n_in, *self.kernel_size), bias, dtype, rng)
+        if n_in % groups or n_out % groups:
+            raise ValueError(
+                f"The groups share the channels equally, so {groups} must divide {n_in} and {n_out}."
+            )
+        self.dilation, self.groups = _pair("dilation", dilation, 1), groups
+        self.weight, self.bias = initial_weights((n_out, n_in // groups, *self.kernel_size), bias, dtype, rng)
 
     def forward(self, x: Any) -> Array:
         return super().forward(in_dtype(x, self.weight))
 
     def _slide(self, x: Array) -> Array:
-        n_out, n_in = self.weight.shape[:2]
-        if x.shape[0] != n_in:
+        (n_out, share), groups = self.weight.shape[:2], (self.groups,) * (self.groups > 1)
+        if x.shape[0] != share * self.groups:
             raise ValueError(
-                f"This layer takes {n_in} channels, not {x.shape[0]}. Images are (rows, channels, height, "
-                "width): if the channels come last, pass X.transpose(0, 3, 1, 2)."
+                f"This layer takes {share * self.groups} channels, not {x.shape[0]}. They follow the rows: "
+                "if the channels come last, pass np.moveaxis(X, -1, 1)."
             )
         # Stack every shifted copy of the image as further channels, and one product does the rest.
         x = self._padded(x, 0)
+        x = x.reshape(*groups, share, *x.shape[1:])
         for axis in (2, 1):
-            x = np.concatenate(self._shifts(x, axis))
-        filters = self.weight.transpose(0, 2, 3, 1).reshape(n_out, len(x))
-        out = filters @ x.reshape(len(x), x.size // len(x))
+            x = np.concatenate(self._shifts(x, axis), -4)
+        filters = np.moveaxis(self.weight, 1, -1).reshape(*groups, n_out // self.groups, x.shape[-4])
+        pixels = math.prod(x.shape[-3:])
+        out = (filters @ x.reshape(*x.shape[:-3], pixels)).reshape(n_out, pixels)
         if self.bias is not None:
             out = out + self.bias[:, None]
-        return out.reshape(n_out, *x.shape[1:])
+        return out.reshape(n_out, *x.shape[-3:])
 
     def extra_repr(self) -> str:
-        return f"{self.weight.shape[1]}, {self.weight.shape[0]}, {super().extra_repr()}"
+        others = f", dilation={self.dilation}" * (self.dilation != (1, 1)) + f", groups={self.groups}" * (
+            self.groups > 1
+        )
+        return f"{self.weight.shape[1] * self.groups}, {self.weight.shape[0]}, {super().extra_repr()}{others}"
+
+
+class Conv1d(Conv2d):
+    """A convolution along sequences of shape (rows, channels, length), which are images one pixel high."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int,
+        stride: int = 1,
+        padding: int | Literal["valid", "same"] = 0,
+        dilation: int = 1,
+        groups: int = 1,
+        bias: bool = True,
+        *,
+        dtype: Any = float,
+        rng: Seed = None,
+    ) -> None:
+        def across(size: Any, down: int = 1) -> Any:
+            return size if isinstance(size, str) else (down, *np.ravel(size).tolist())
+
+        window = across(kernel_size), across(stride), across(padding, 0), across(dilation)
+        super().__init__(in_channels, out_channels, *window, groups, bias, dtype=dtype, rng=rng)
+        self.weight = Parameter(self.weight.data[:, :, 0], name="weight")
+
+    def forward(self, x: Any) -> Array:
+        if (x := as_floats(x)).ndim not in (2, 3):
+            raise ValueError(
+                "Conv1d takes shape (rows, channels, length), or one sequence without the rows, "
+                f"but got {x.shape}. For a single channel, pass X[:, None]."
+            )
+        return super().forward(x[..., None, :])[..., 0, :]
+
+    def extra_repr(self) -> str:
+        return re.sub(r"\(\d+, (\d+)\)", r"\1", super().extra_repr())  # without the height
 
 
 def _overtakes(a: Array, b: Array, a_is_padding: Array) -> Array:

@@ -48,19 +48,29 @@ normal_cdf = Op(
 )
 
 
-class GELU(Module):
+def _check(approximate: str) -> None:
+    if approximate not in ("none", "tanh"):
+        raise ValueError(f'approximate must be "none" or "tanh", but got {approximate!r}.')
+
+
+def gelu(x: Any, approximate: Literal["none", "tanh"] = "none") -> Array:
     """x times the chance that a standard normal is below x. `approximate="tanh"` gives GPT-2's formula."""
+    _check(approximate)
+    x = as_floats(x)
+    if approximate == "tanh":
+        return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
+    return x * normal_cdf(x)
+
+
+class GELU(Module):
+    """`gelu` as a layer."""
 
     def __init__(self, approximate: Literal["none", "tanh"] = "none") -> None:
-        if approximate not in ("none", "tanh"):
-            raise ValueError(f'approximate must be "none" or "tanh", but got {approximate!r}.')
+        _check(approximate)
         self.approximate = approximate
 
     def forward(self, x: Any) -> Array:
-        x = as_floats(x)
-        if self.approximate == "tanh":
-            return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
-        return x * normal_cdf(x)
+        return gelu(x, self.approximate)
 
     def extra_repr(self) -> str:
         return "" if self.approximate == "none" else f"approximate={self.approximate!r}"

@@ -22,17 +22,20 @@ def _moments(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array, Array]:
 class _Normalization(Module):
     penalised = False  # a gain's neutral value is 1, not 0
 
-    def __init__(self, shape: tuple[int, ...], eps: float, affine: bool, dtype: Any) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], eps: float, affine: bool, dtype: Any, bias: bool = True
+    ) -> None:
         check_sizes(*shape)
         if not eps > 0:
             raise ValueError(f"eps must be above 0, or a constant input would give 0 / 0, but got {eps}.")
         self.features, self.eps = shape, float(eps)
         self.weight = Parameter(np.ones(shape, dtype), name="weight") if affine else None
-        self.bias = Parameter(np.zeros(shape, dtype), name="bias") if affine else None
+        self.bias = Parameter(np.zeros(shape, dtype), name="bias") if affine and bias else None
 
     def _scaled(self, centred: Array, variance: Array) -> Array:
         standard = centred * (variance + self.eps) ** -0.5
-        return standard if self.weight is None else standard * self.weight + self.bias
+        scaled = standard if self.weight is None else standard * self.weight
+        return scaled if self.bias is None else scaled + self.bias
 
     def extra_repr(self) -> str:
         return str(self.features[0] if len(self.features) == 1 else self.features)
@@ -46,17 +49,38 @@ class LayerNorm(_Normalization):
         shape: int | Sequence[int],
         eps: float = 1e-5,
         elementwise_affine: bool = True,
+        bias: bool = True,
         *,
         dtype: Any = float,
     ) -> None:
-        super().__init__(tuple(np.ravel(shape).tolist()), eps, elementwise_affine, dtype)
+        super().__init__(tuple(np.ravel(shape).tolist()), eps, elementwise_affine, dtype, bias)
 
     def forward(self, x: Any) -> Array:
         x, count = in_dtype(x, self.weight), len(self.features)
         if x.shape[-count:] != self.features:
             raise ValueError(f"This layer takes a shape that ends in {self.features}, but got {x.shape}.")
-        _, centred, variance = _moments(x, tuple(range(-count, 0)))
-        return self._scaled(centred, variance)
+        return self._scaled(*self._spread(x, tuple(range(-count, 0))))
+
+    def _spread(self, x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
+        return _moments(x, axes)[1:]
+
+
+class RMSNorm(LayerNorm):
+    """Divide each example by its root mean square over the last axes. `eps` defaults to the dtype's own."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        *,
+        dtype: Any = float,
+    ) -> None:
+        eps = float(np.finfo(dtype).eps) if eps is None else eps
+        super().__init__(normalized_shape, eps, elementwise_affine, bias=False, dtype=dtype)
+
+    def _spread(self, x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
+        return x, (x**2).mean(axis=axes, keepdims=True)
 
 
 class BatchNorm1d(_Normalization):

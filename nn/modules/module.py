@@ -3,7 +3,7 @@
 import reprlib
 import textwrap
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import Any, Self
 
 import numpy as np
@@ -63,6 +63,12 @@ class Module:
     def modules(self) -> list[Module]:
         """This module and every one inside it."""
         return [item for _, item in contents(self) if isinstance(item, Module)]
+
+    def apply(self, function: Callable[[Module], Any]) -> Self:
+        """Call `function` on every module, inner ones first, as to initialise their weights."""
+        for module in reversed(self.modules()):
+            function(module)
+        return self
 
     def named_tensors(self) -> dict[str, Tensor]:
         """Every leaf Tensor held here, learned or not, by path. A tied weight has several paths."""

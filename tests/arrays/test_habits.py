@@ -40,6 +40,14 @@ def test_pytorch_names_say_how_they_are_written_here():
         t.unsqueeze(0)
     with pytest.raises(TypeError, match="axis="):
         t.sum(dim=0)
+    with pytest.raises(TypeError, match="axis="):
+        al.softmax(t, dim=0)
+    with pytest.raises(ValueError, match="swapaxes"):
+        t.reshape(1, 1, 2).transpose(1, 2)
+    for _ in range(50):  # Python specialises code that it runs often
+        with pytest.raises(TypeError, match=r"shape\[i\]"):
+            t.size(0)
+        assert type(t.size) is int and t.size == 2
     assert not hasattr(t, "view") and "view" not in dir(t)
 
 
