@@ -59,9 +59,8 @@ def train(model: GPT, tokens: np.ndarray, steps: int, rng: np.random.Generator) 
         bar.set_postfix_str(f"loss {loss:.2f}", refresh=False)
 
 
-def sample(model: GPT, prompt: np.ndarray, count: int, temperature: float = 0.7) -> list[int]:
+def sample(model: GPT, prompt: np.ndarray, count: int, draw: Any, temperature: float = 0.7) -> list[int]:
     """The characters that follow a prompt, which fills the context."""
-    draw = al.default_rng(0)
 
     @al.jit
     def following(window: Any) -> Any:
@@ -92,7 +91,7 @@ def main() -> None:
     print(f"{len(text):,} characters, {sum(p.size for p in model.parameters()):,} parameters")
     train(model, tokens, args.steps, rng)
     for start in rng.integers(len(text) - CONTEXT, size=3):
-        written = sample(model, tokens[start : start + CONTEXT], 300)
+        written = sample(model, tokens[start : start + CONTEXT], 300, al.default_rng(rng))
         print("-" * 80, "".join(map(chr, alphabet[written])), sep="\n")
 
 
