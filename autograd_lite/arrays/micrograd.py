@@ -33,6 +33,7 @@ def _scalar_method(op: Op) -> Callable[[Value], Any]:
         result._node = Node(op, (node,), (x,), out)
         return result
 
+    method.__doc__ = getattr(Tensor, op.name, method).__doc__
     return method
 
 

@@ -115,3 +115,12 @@ def test_convolutions_with_short_and_long_filters(lengths, mode):
     for _ in range(3):
         found, slopes = compiled(a, v)
         np.testing.assert_allclose(np.hstack([found, *slopes]), np.hstack([value, *gradients]), atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(301, 700, 131), (75, 1100, 260), (517, 530, 37)], ids=str)
+def test_products_whose_parts_are_copied_side_by_side(shape, dtype):
+    (m, k, n), rng = shape, np.random.default_rng(0)
+    a, b = rng.integers(-3, 4, (m, k)).astype(dtype), rng.integers(-3, 4, (k, n)).astype(dtype)
+    for left, right in ("CC", "CF", "FC", "FF"):
+        np.testing.assert_array_equal(al.jit(np.matmul)(a.copy(left), b.copy(right)), a @ b, strict=True)

@@ -22,7 +22,7 @@ LARGE = 1 << 28  # multiplications from which BLAS's packing pays, unless the pr
 # For each form, the axes of `a` and of `b` of which one must be contiguous.
 CONTIGUOUS = {"rows": ((), (-1,)), "columns": ((-2,), ()), "dots": ((-1,), (-2,)), "blas": ((-1, -2),) * 2}
 _THIN = 48
-_PANEL = 1 << 16  # bytes of `b` that are copied side by side, where its long rows would crowd the cache
+_PANEL = 1 << 16  # bytes of a matrix that are copied side by side
 _REUSES = 4  # tiles that must read a panel, for that to pay
 _DEPTH = 512  # terms added up before a tile is stored: a panel of `b` stays in cache, and rounding small
 
@@ -188,41 +188,58 @@ class _Tiles:
         if first < m:
             code.loop(first, m, height, lambda i, _: band(i, height))
 
+    def padded(self, length: int) -> int:
+        return -(-length // self.lanes) * self.lanes
+
+    def packed(self, source: Matrix, count: Position, columns: int, room: str) -> Matrix:
+        """A copy of the start of each row, side by side. Rows that lie far apart crowd out each other."""
+        target = Matrix(room, self.padded(columns), 1)
+
+        def copy(p: Position, _: object) -> None:
+            for c in range(0, columns, self.lanes):
+                self.store(self.load(self.at(source, p, 0), 0, c, 1, columns - c), target, p, c, self.lanes)
+
+        self.code.loop(0, count, 1, copy)
+        return target
+
     def rows(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
-        code, lanes = self.code, self.lanes
+        code, lanes, size = self.code, self.lanes, self.dtype.itemsize
         height, width = _best_tile(m, -(-n // lanes))
         step = width * lanes
-        packs = m >= _REUSES * height and k * abs(b.down) * self.dtype.itemsize > _PANEL / 2
-        most = min(_DEPTH, _PANEL // (step * self.dtype.itemsize)) if packs else _DEPTH
-        depth = -(-k // -(-k // most))
-        packed = Matrix(code.room(depth * step * self.dtype.itemsize) if packs else "", step, 1)
+        packs_a = n >= 2 * step and a.down == 1 and min(k, _DEPTH) * abs(a.across) * size > 4 * _PANEL
+        packs_b = m >= _REUSES * height and k * abs(b.down) * size > _PANEL / 2
+        band = min(m, 12 * height) if packs_a else m
+        widths = [self.padded(band) * size * packs_a, step * size * packs_b]
+        depth = -(-k // -(-k // min(_DEPTH, _PANEL // max(*widths, 1))))
+        room_a, room_b = (code.room(depth * row) for row in widths)
 
-        def panel(start: Position, j: Position, columns: int) -> None:
-            count = k if depth == k else code.least(code.emit(f"sub i64 {k}, {start}"), depth)
-            offsets, source = range(0, columns, lanes), self.at(b, start, j)
+        def part(start: Position, first: Position, count: int) -> None:
+            """Some of the terms, for a band of the result's rows."""
+            terms = k if depth == k else code.least(code.emit(f"sub i64 {k}, {start}"), depth)
+            left = self.at(a, first, start)
+            left = self.packed(left.T, terms, count, room_a).T if packs_a else left
 
-            def pack(p: Position, _: object) -> None:
-                for c in offsets:
-                    self.store(self.load(self.at(source, p, 0), 0, c, 1, columns - c), packed, p, c, lanes)
+            def panel(j: Position, columns: int) -> None:
+                right = self.at(b, start, j)
+                right = self.packed(right, terms, columns, room_b) if packs_b else right
+                each(code, count, height, partial(tile, right, self.at(out, first, j), columns))
 
-            if packs:
-                code.loop(0, count, 1, pack)
-
-            def tile(i: Position, rows: int) -> None:
-                target = self.at(out, i, j)
-                sums = self.tile(self.at(a, i, start), packed if packs else source, rows, columns, count)
+            def tile(right: Matrix, corner: Matrix, columns: int, i: Position, rows: int) -> None:
+                sums, target = (
+                    self.tile(self.at(left, i, 0), right, rows, columns, terms),
+                    self.at(corner, i, 0),
+                )
                 is_first = code.emit(f"icmp eq i64 {start}, 0")
-                for (r, c), total in zip(product(range(rows), offsets), sums):
+                for (r, c), total in zip(product(range(rows), range(0, columns, lanes)), sums):
                     if depth < k:
-                        added = arithmetic.apply(
-                            code, "add", self.load(target, r, c, out.across, columns - c), total
-                        )
+                        earlier = self.load(target, r, c, out.across, columns - c)
+                        added = arithmetic.apply(code, "add", earlier, total)
                         total = code.vector(self.dtype, lanes, f"select i1 {is_first}, {total}, {added}")
                     self.store(total, target, r, c, columns - c)
 
-            each(self.code, m, height, tile)
+            each(code, n, step, panel)
 
-        code.loop(0, k, depth, lambda start, _: each(code, n, step, partial(panel, start)))
+        code.loop(0, k, depth, lambda start, _: each(code, m, band, partial(part, start)))
 
     def dots(self, m: int, n: int, k: int, a: Matrix, b: Matrix, out: Matrix) -> None:
         height, width = _best_tile(m, n)
