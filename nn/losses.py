@@ -1,12 +1,13 @@
 """Losses. Each takes raw scores and targets, and gives the "mean", the "sum" or (with "none") every loss."""
 
 import re
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from autograd_lite import Op, as_array, log_softmax, relu, require
-from autograd_lite.extend import OPS, Array, as_floats, astype, finite_peak, squared_size
+from autograd_lite.extend import OPS, Array, Operand, as_floats, astype, finite_peak, squared_size
 
 from .modules.module import Module
 
@@ -52,15 +53,29 @@ def _check_targets(targets: Array, valid: Array, rule: str) -> None:
 
 def _labels(targets: Array, scores: Array) -> Array:
     """`targets`, checked to hold one class for each row of scores."""
+    return _counted_labels(targets, scores, None)[0]
+
+
+def _counted_labels(targets: Array, scores: Array, ignored: int | None) -> tuple[Array, Array]:
+    """The labels with 0 for each `ignored` one, and which of them count: None if all are known to."""
     labels, classes = _in_shape(targets, scores.shape[:-1]), scores.shape[-1]
     valid = (labels >= 0) & (labels < classes)
+    if labels.dtype.kind == "f":
+        valid = valid & (labels == np.floor(labels))
+    counted = None
+    if ignored is not None:
+        # Under `jit` or `vmap` the labels cannot be looked at, so there the mask is always made.
+        if not 0 <= ignored < classes and not isinstance(labels, Operand) and valid.all():
+            return labels, None
+        counted = labels != ignored
+        valid = valid | ~counted
     _check_targets(
         labels,
-        valid & (labels == np.floor(labels)) if labels.dtype.kind == "f" else valid,
+        valid,
         f"the labels of {classes} classes are the integers 0 to {classes - 1}. "
         "Renumber them with np.unique(y, return_inverse=True).",
     )
-    return labels
+    return labels if counted is None else np.where(counted, labels, 0), counted
 
 
 def one_against_rest(scores: Array, targets: Any) -> Array:
@@ -93,10 +108,21 @@ def _cross_entropy_rule(g: Array, out: Array, scores: Array, labels: Array) -> A
 cross_entropy_op = Op("cross_entropy", _cross_entropy, (_cross_entropy_rule, None), composite=True)
 
 
-def cross_entropy(scores: Any, targets: Any, reduction: Reduction = "mean") -> Array:
+def cross_entropy(
+    scores: Any,
+    targets: Any,
+    reduction: Reduction = "mean",
+    *,
+    weight: Any = None,
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+) -> Array:
     """-log softmax(scores)[label], with the k classes along the last axis of `scores`.
 
     `targets` holds labels from 0 to k - 1, or probabilities (such as one-hot rows) in the shape of `scores`.
+    weight: a factor for each class. The mean over labels divides by the sum of their weights.
+    ignore_index: a label, such as that of padding, whose rows have no loss and do not count in the mean.
+    label_smoothing: the share of each target that is spread evenly over all classes.
     """
     scores, targets = as_floats(scores), as_array(targets)
     if not scores.ndim or scores.shape[-1] < 2:
@@ -104,16 +130,61 @@ def cross_entropy(scores: Any, targets: Any, reduction: Reduction = "mean") -> A
             f"cross_entropy needs a score for each of two or more classes, but got shape {scores.shape}. "
             "For one score per example, use logistic_loss."
         )
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing is a share from 0 to 1, as in 0.1, but got {label_smoothing}.")
+    if type(ignore_index) is not int and not isinstance(ignore_index, (Integral, Operand)):
+        raise TypeError(f"ignore_index is one label, so it must be an integer, but got {ignore_index!r}.")
+    if weight is not None:
+        weight = _class_weights(weight, scores)
     if targets.shape == scores.shape:
-        scores, targets = _paired(scores, targets)
-        _check_targets(
-            targets,
-            (targets >= 0) & (targets <= 1),
-            "targets in the shape of the scores are probabilities. For one score each, use logistic_loss.",
-        )
+        if ignore_index >= 0:
+            raise ValueError("ignore_index names a label, but these targets are probabilities. Pass labels.")
+        return _reduce(_against_probabilities(scores, targets, weight, label_smoothing), reduction)
+    labels, counted = _counted_labels(targets, scores, ignore_index)
+    losses, shares = cross_entropy_op(scores, labels), None
+    if weight is not None:
+        shares = np.where(_one_hot(labels, scores), weight, 0).sum(axis=-1)
+        losses = _weighted(losses, shares)
+    if label_smoothing:
         logs = log_softmax(scores)
-        return _reduce(-(targets * keep(logs, (targets != 0) | (logs != -np.inf))).sum(axis=-1), reduction)
-    return _reduce(cross_entropy_op(scores, _labels(targets, scores)), reduction)
+        spread = -(logs if weight is None else _weighted(logs, weight)).mean(axis=-1)
+        losses = (1 - label_smoothing) * losses + label_smoothing * spread
+    if counted is not None:
+        losses, shares = keep(losses, counted), counted if shares is None else keep(shares, counted)
+    if shares is None or reduction != "mean" or not losses.size:
+        return _reduce(losses, reduction)
+    return _reduce(losses, "sum") / astype(shares.sum(), losses.dtype)
+
+
+def _against_probabilities(scores: Array, targets: Array, weight: Array, smoothing: float) -> Array:
+    scores, targets = _paired(scores, targets)
+    _check_targets(
+        targets,
+        (targets >= 0) & (targets <= 1),
+        "targets in the shape of the scores are probabilities. For one score each, use logistic_loss.",
+    )
+    if smoothing:
+        targets = (1 - smoothing) * targets + smoothing / scores.shape[-1]
+    if weight is not None:
+        targets = weight * targets
+    logs = log_softmax(scores)
+    return -(targets * keep(logs, (targets != 0) | (logs != -np.inf))).sum(axis=-1)
+
+
+def _class_weights(weight: Any, scores: Array) -> Array:
+    weight = as_array(weight)
+    if weight.shape != scores.shape[-1:]:
+        raise ValueError(
+            f"weight needs one number for each of {scores.shape[-1]} classes, but has shape {weight.shape}. "
+            "To weigh rows, pass sample_weight to fit."
+        )
+    _check_targets(weight, (weight >= 0) & (weight < np.inf), "class weights are finite and 0 or more.")
+    return astype(weight, scores.dtype)
+
+
+def _weighted(losses: Array, weights: Array) -> Array:
+    """Their product, in which a weight of 0 cancels even an infinite loss."""
+    return weights * keep(losses, (weights != 0) | np.isfinite(losses))
 
 
 # log(1 + e^z) - y z is a straight line on each side of 0, plus softplus(-|z|). Keeping the two apart
@@ -183,7 +254,7 @@ def weighted_total(losses: Array, sample_weight: Any = None) -> tuple[Array, Arr
         raise ValueError(f"sample_weight needs one number a row, shape {losses.shape}, not {weights.shape}.")
     weights = astype(weights.reshape(losses.shape), losses.dtype)
     _check_targets(weights, (weights >= 0) & (weights < np.inf), "sample weights are finite and 0 or more.")
-    return (weights * keep(losses, (weights != 0) | np.isfinite(losses))).sum(), weights.sum()
+    return _weighted(losses, weights).sum(), weights.sum()
 
 
 _BIAS = re.compile(r"(^|\.)(b|(\w+_)?bias(es)?|intercept)[\d_.]*$")
