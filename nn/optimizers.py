@@ -1,6 +1,6 @@
 """Optimisers. Whatever changes from step to step is a Tensor, so that `jit` can compile the update."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from typing import Any, ClassVar
 
@@ -9,43 +9,34 @@ import numpy as np
 from autograd_lite import Tensor, as_array, jit, require
 from autograd_lite.extend import Array, astype
 
+from .parameter_groups import ParameterGroup, Params, as_groups, shared
+
 
 class Optimizer:
-    """The base of optimisers: it holds `.params` and `.lr`. A subclass writes `update`."""
+    """The base of optimisers: it holds `.params`, `.param_groups` and `.lr`. A subclass writes `update`.
+
+    `params` is a list of Tensors, or of dicts such as {"params": [w], "lr": 0.1}. A group takes `lr` and
+    `defaults` for the settings that it leaves out.
+    """
 
     # For each setting, a function that raises unless a value is allowed. Checkpoints are held to them too.
     _checks: ClassVar[frozendict[str, Callable[[Any], Any]]] = frozendict()
+    # The settings that version 0.1.0 lacked, with the values that its files and pickles imply.
+    _implied: ClassVar[frozendict[str, Any]] = frozendict()
 
-    def __init__(self, params: Iterable[Tensor], lr: float) -> None:
-        if isinstance(params, Tensor) or callable(params):
-            raise TypeError("An optimiser takes a list of Tensors. Pass `model.parameters()` or `[w, b]`.")
-        self.params = tuple({id(p): p for p in params}.values())  # a tied weight is stepped once
-        for p in self.params:
-            if not isinstance(p, Tensor):
-                raise TypeError(f"Only Tensors can be optimised, not {type(p).__name__}. Use nn.Parameter.")
-            if not p.is_leaf:
-                raise ValueError(
-                    "This Tensor was computed from others, so updating it would change nothing. "
-                    "Pass the Tensors that it came from, or make it a leaf with nn.Parameter(...)."
-                )
+    lr = shared("lr")
+
+    def __init__(self, params: Params, lr: float, **defaults: Any) -> None:
+        self.param_groups = as_groups(params, {"lr": lr, **defaults}, self._checks)
+        self.params = tuple(p for group in self.param_groups for p in group.params)
         if not any(p.requires_grad for p in self.params):
             raise ValueError("There is nothing to optimise: no Tensor given has requires_grad=True.")
-        self._lr = Tensor(0.0)
-        self.lr = lr
 
-    @property
-    def lr(self) -> Any:
-        """The learning rate. Setting it does not make `jit` compile again."""
-        return self._lr.item()
-
-    @lr.setter
-    def lr(self, lr: Any) -> None:
-        require(
-            (lr >= 0) & (lr < np.inf),
-            lambda lr: ValueError(f"lr must be finite and 0 or more, not {lr}."),
-            lr,
-        )
-        self._lr.data = lr
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "param_groups" not in state:  # pickled by version 0.1.0, whose settings were attributes
+            settings = {name: vars(self).pop(name) for name in self._checks if name in state}
+            Optimizer.__init__(self, self.params, vars(self).pop("_lr").item(), **self._implied | settings)
 
     def zero_grad(self) -> None:
         """Forget the gradients, which `backward()` would otherwise add to."""
@@ -59,6 +50,13 @@ class Optimizer:
     def update(self) -> None:
         """The arithmetic of one step, in plain NumPy. `step` runs it compiled."""
         raise NotImplementedError(f"{type(self).__name__} has no rule to follow. Define update(self).")
+
+    def _moving(self) -> Iterator[tuple[ParameterGroup, list[tuple[int, Tensor]]]]:
+        """Each group, with those of its parameters that have a gradient, and their places in `params`."""
+        start = 0
+        for group in self.param_groups:
+            yield group, [(i, p) for i, p in enumerate(group.params, start) if _has_gradient(p)]
+            start += len(group.params)
 
     def _zeros(self) -> tuple[Tensor, ...]:
         return tuple(Tensor(np.zeros(p.shape, _working_dtype(p))) for p in self.params)
@@ -81,9 +79,14 @@ def _has_gradient(p: Tensor) -> bool:
     return p.requires_grad and p.grad is not None  # a frozen Value reads as 0, not None
 
 
-def _gradient(p: Tensor) -> Array:
-    g, dtype = as_array(p.grad), _working_dtype(p)
-    return g if g.dtype == dtype else astype(g, dtype)
+def _gradient(p: Tensor, weight_decay: float) -> Array:
+    """With that of the penalty weight_decay / 2 * p ** 2."""
+    g = _working(as_array(p.grad), p)
+    return g + weight_decay * _working(p.data, p) if weight_decay else g
+
+
+def _working(x: Array, p: Tensor) -> Array:
+    return x if x.dtype == (dtype := _working_dtype(p)) else astype(x, dtype)
 
 
 def _store(moment: Tensor, new: Array, signed: bool = True) -> Array:
@@ -128,87 +131,116 @@ def _weight_decay(rate: float) -> float:
     return float(rate)
 
 
+def _nesterov(wanted: bool) -> bool:
+    if wanted not in (True, False):
+        raise ValueError(f"nesterov must be True or False, but got {wanted!r}.")
+    return bool(wanted)
+
+
 class SGD(Optimizer):
-    """Gradient descent: velocity = momentum * velocity + gradient, then p -= lr * velocity."""
+    """Gradient descent: velocity = momentum * velocity + gradient, then p -= lr * velocity.
 
-    _checks = frozendict(momentum=partial(_decay, "momentum"))
+    `weight_decay` adds that share of p to its gradient. `nesterov` looks one step ahead, and moves along
+    gradient + momentum * velocity.
+    """
 
-    def __init__(self, params: Iterable[Tensor], lr: float = 1e-3, momentum: float = 0.0) -> None:
-        super().__init__(params, lr)
-        self.momentum = _decay("momentum", momentum)
+    _checks = frozendict(momentum=partial(_decay, "momentum"), weight_decay=_weight_decay, nesterov=_nesterov)
+    _implied = frozendict(weight_decay=0.0, nesterov=False)
+    momentum, weight_decay, nesterov = shared("momentum"), shared("weight_decay"), shared("nesterov")
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        momentum: float = 0.0,
+        *,  # PyTorch's fourth argument is dampening, which must not be taken for one of these
+        weight_decay: float = 0.0,
+        nesterov: bool = False,
+    ) -> None:
+        super().__init__(params, lr, momentum=momentum, weight_decay=weight_decay, nesterov=nesterov)
+        if nesterov and not any(group["momentum"] for group in self.param_groups):
+            raise ValueError("nesterov=True looks ahead along the momentum, which is 0. Pass momentum=0.9.")
         self.velocities = self._zeros()
 
     def update(self) -> None:
-        rates = self._in_each_dtype(self._lr.data)
-        for p, velocity in zip(self.params, self.velocities):
-            if not _has_gradient(p):
-                continue
-            direction = _gradient(p)
-            if self.momentum:
-                direction = _store(velocity, self.momentum * velocity.data + direction)
-            p.data -= rates[velocity.dtype] * direction
+        for group, moving in self._moving():
+            rates, momentum = self._in_each_dtype(group.rate.data), group["momentum"]
+            for i, p in moving:
+                velocity = self.velocities[i]
+                direction = g = _gradient(p, group["weight_decay"])
+                if momentum:
+                    direction = _store(velocity, momentum * velocity.data + g)
+                    if group["nesterov"]:
+                        direction = g + momentum * direction
+                p.data -= rates[velocity.dtype] * direction
 
 
 class Adam(Optimizer):
     """p -= lr * m / (sqrt(v) + eps), where m and v are running means of the gradient and of its square.
 
     `betas` says how slowly each mean forgets. Both are corrected for having started at zero.
+    `weight_decay` adds that share of p to its gradient.
     """
 
-    _checks = frozendict(betas=_betas, eps=_eps)
+    _checks = frozendict(betas=_betas, eps=_eps, weight_decay=_weight_decay)
+    _implied = frozendict(weight_decay=0.0)
+    _decays_gradient = True
+    betas, eps, weight_decay = shared("betas"), shared("eps"), shared("weight_decay")
 
     def __init__(
         self,
-        params: Iterable[Tensor],
+        params: Params,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
+        weight_decay: float = 0.0,
     ) -> None:
-        super().__init__(params, lr)
-        self.betas, self.eps = _betas(betas), _eps(eps)
+        super().__init__(params, lr, betas=betas, eps=eps, weight_decay=weight_decay)
         self.means, self.squares = self._zeros(), self._zeros()
-        # 1 - beta ** steps, for each parameter: one with no gradient falls behind.
-        self.corrections = tuple(Tensor(np.zeros(len(self.params))) for _ in self.betas)
+        # 1 - beta ** steps, for each beta and parameter: one with no gradient falls behind.
+        self.corrections = tuple(Tensor(np.zeros(len(self.params))) for _ in range(2))
 
     def update(self) -> None:
-        beta1, beta2 = self.betas
         moves = np.array([float(_has_gradient(p)) for p in self.params])
-        for beta, correction in zip(self.betas, self.corrections):  # each is a running mean of ones
+        betas = np.array([group["betas"] for group in self.param_groups for _ in group.params])
+        for beta, correction in zip(betas.T, self.corrections):  # each is a running mean of ones
             correction.data = correction.data + (1 - beta) * moves * (1 - correction.data)
-        first, second = self.corrections
         # Folding both corrections into lr and eps leaves one square root and one division per entry.
-        root = np.sqrt(second.data)
-        rates = self._in_each_dtype(self._lr.data * root / np.where(moves, first.data, 1.0))
-        floors = self._in_each_dtype(self.eps * root)
-        for i, (p, mean, square) in enumerate(zip(self.params, self.means, self.squares)):
-            if not _has_gradient(p):
-                continue
-            g = _gradient(p)
-            m = _store(mean, beta1 * mean.data + (1 - beta1) * g)
-            v = _store(square, beta2 * square.data + (1 - beta2) * _by_parts(np.multiply, g, g), signed=False)
-            p.data -= rates[mean.dtype][i] * _by_parts(partial(_scaled, floors[mean.dtype][i].real), m, v)
+        first, root = np.where(moves, self.corrections[0].data, 1.0), np.sqrt(self.corrections[1].data)
+        for group, moving in self._moving():
+            (beta1, beta2), decay = group["betas"], group["weight_decay"] if self._decays_gradient else 0.0
+            rates = self._in_each_dtype(group.rate.data * root / first)
+            floors = self._in_each_dtype(group["eps"] * root)
+            for i, p in moving:
+                g, mean, square = _gradient(p, decay), self.means[i], self.squares[i]
+                m = _store(mean, beta1 * mean.data + (1 - beta1) * g)
+                v = beta2 * square.data + (1 - beta2) * _by_parts(np.multiply, g, g)
+                v = _store(square, v, signed=False)
+                p.data -= rates[mean.dtype][i] * _by_parts(partial(_scaled, floors[mean.dtype][i].real), m, v)
 
 
 class AdamW(Adam):
     """Adam, after shrinking each parameter by lr * weight_decay of itself. As in PyTorch, biases too."""
 
-    _checks = Adam._checks | frozendict(weight_decay=_weight_decay)
+    _implied = frozendict()
+    _decays_gradient = False
 
     def __init__(
         self,
-        params: Iterable[Tensor],
+        params: Params,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.01,
     ) -> None:
-        super().__init__(params, lr, betas, eps)
-        self.weight_decay = _weight_decay(weight_decay)
+        super().__init__(params, lr, betas, eps, weight_decay)
 
     def update(self) -> None:
-        factors = self._in_each_dtype(1 - self._lr.data * self.weight_decay)
-        for p in filter(_has_gradient, self.params):
-            p.data *= factors[_working_dtype(p)]
+        for group, moving in self._moving():
+            if group["weight_decay"]:
+                factors = self._in_each_dtype(1 - group.rate.data * group["weight_decay"])
+                for _, p in moving:
+                    p.data *= factors[_working_dtype(p)]
         super().update()
 
 

@@ -15,6 +15,9 @@ _COMPILING = 80_000
 _SAVED_PER_CALL, _SAVED_PER_TENSOR, _SAVED_PER_NUMBER = 100, 50, 0.004
 _MOST_SHAPES = 6
 
+type Shape = tuple[int, ...]
+type Choices = tuple[list[tuple[Shape, int]], list[Shape], str | None]
+
 
 class Runner:
     """Calls `function(X, ...)`. `expected` says how many calls to expect for each number of rows."""
@@ -25,8 +28,8 @@ class Runner:
         self.function, self.compiled, self.expected = function, jit(function), expected
         self.may_compile = compile
         self.refusal: str | None = None  # why jit could not record the function
-        self._calls: Counter[tuple[int, ...]] = Counter()
-        self._ready: set[tuple[int, ...]] = set()
+        self._calls: Counter[Shape] = Counter()
+        self._ready: set[Shape] = set()
         sizes = [p.size for p in model.parameters()]
         self._saved = _SAVED_PER_CALL + _SAVED_PER_TENSOR * len(sizes) + _SAVED_PER_NUMBER * sum(sizes)
 
@@ -34,6 +37,17 @@ class Runner:
     def is_compiled(self) -> bool:
         """Whether batches of some shape run compiled."""
         return self.may_compile and bool(self._ready)
+
+    def choices(self) -> Choices:
+        """What was decided so far. Compiled code rounds differently, so a resumed run must go on alike."""
+        return list(self._calls.items()), list(self._ready), self.refusal
+
+    def adopt(self, choices: Choices) -> None:
+        """Go on from another Runner's `choices`, which may have been through JSON."""
+        calls, ready, self.refusal = choices
+        self._calls = Counter({tuple(shape): count for shape, count in calls})
+        self._ready = set(map(tuple, ready))
+        self.may_compile = self.may_compile and self.refusal is None
 
     def __call__(self, X: Array, *rest: Any) -> Any:
         undo = []

@@ -1,34 +1,28 @@
 """`fit`: the training loop."""
 
-import math
-import warnings
+import os
 from collections.abc import Callable, Iterable
 from numbers import Real
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from autograd_lite import Tensor
-
 from ..layers.basic import Seed
-from ..modules.module import Module, contents
-from ..modules.state import Writes, assign
+from ..modules.module import Module
 from ..optimizers import Adam, Optimizer
+from ..parameter_groups import check_rate
 from .batches import Rows, Stream, as_data, check_count
 from .costs import Loss, batch_cost
-from .history import History, Progress
+from .epochs import DivergenceError as DivergenceError
+from .epochs import Run
+from .history import History
+from .jobs import describe_job
 from .labels import Classes, check_scores, classes_for, numbered
-from .passes import Evaluating, NotFinite, Pass, accumulating, measuring, stepping, updater
+from .passes import Evaluating, Pass, accumulating, measuring, stepping, updater
+from .resuming import Checkpoint
 from .schedules import Schedule, as_schedule
 
 _VALIDATION_ROWS = 512  # at a time, unless the training batches are larger
-
-
-class DivergenceError(FloatingPointError):
-    """Training ran into NaN or infinity. `.history` holds the epochs before that."""
-
-    history: History
 
 
 def fit(
@@ -50,6 +44,7 @@ def fit(
     seed: Seed = None,
     compile: bool = True,
     progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     **cost_options: Any,
 ) -> History:
     """Train `model` in place, leave it in eval mode, and return the History.
@@ -65,6 +60,7 @@ def fit(
     schedule: "cosine", "step", or a function (epoch, epochs) that gives the share of `lr` to use.
     clip: the largest norm that the gradient may have.
     progress: whether to show a bar. By default one appears after two seconds.
+    checkpoint: a file to save the run in as it goes. If it is there, the same call carries on from it.
     """
     check_count("epochs", epochs, least=0)
     for name, count in ("batch_size", batch_size), ("patience", patience):
@@ -74,7 +70,9 @@ def fit(
         raise ValueError(f"clip is the largest norm of the gradient, so it must be above 0, not {clip}.")
     schedule, rng = as_schedule(schedule), np.random.default_rng(seed)
     classes = classes_for(model, y)
-    data, held_out = _split(as_data(X, numbered(y, classes), sample_weight), validation, rng, classes)
+    file = None if checkpoint is None else Checkpoint(checkpoint, rng, classes)
+    splitter = rng if file is None else file.splitter()
+    data, held_out = _split(as_data(X, numbered(y, classes), sample_weight), validation, splitter, classes)
     is_full_batch = isinstance(data, Rows) and batch_size is None
     data = _batched(data, batch_size, epochs, rng)
     cost = batch_cost(model, loss, data, lam, cost_options)
@@ -84,11 +82,12 @@ def fit(
     if optimizer is None or callable(optimizer):
         optimizer = (optimizer or Adam)(model.parameters(), lr=0.01 if is_full_batch else 0.001)
     _check_optimizer(optimizer, model)
+    rates = _rates(optimizer, lr)
 
     update = updater(optimizer, clip)
     pieces = data if is_full_batch and isinstance(data, Rows) and data.batch_size else None
     step = stepping(cost, update) if pieces is None else accumulating(cost, len(pieces))
-    run = _Run(model, optimizer, Pass(step, model, data, epochs, compile), epochs, progress)
+    run = Run(model, optimizer, Pass(step, model, data, epochs, compile), epochs, progress)
     if pieces is not None:
         run.after_pass = update
     if held_out is not None:
@@ -99,8 +98,21 @@ def fit(
             held_out = held_out.whole() if size is None else held_out.in_batches(size)
         measure = measuring(batch_cost(model, loss, held_out, 0.0, cost_options, stands_for=data))
         run.validation = Pass(measure, model, held_out, epochs, compile)
+    if file is not None:
+        inputs = {"X": X, "y": y, "sample_weight": sample_weight, "validation": validation, "labels": classes}
+        settings: dict[str, Any] = {
+            "epochs": epochs,
+            "batch_size": batch_size,
+            "lr": rates,
+            "lam": float(lam),
+            "clip": clip,
+        }
+        settings |= {"patience": patience, "compile": compile, "loss": loss, "schedule": schedule}
+        file.follow(
+            run, describe_job(model, optimizer, seed, cost_options | inputs | settings), X, validation
+        )
     try:
-        return run.train(optimizer.lr if lr is None else lr, schedule, patience)
+        return run.train(rates, schedule, patience, file)
     finally:
         if run.history.loss and y is not None and classes != model.classes_:
             model.classes_ = classes
@@ -143,132 +155,15 @@ def _check_optimizer(optimizer: Optimizer, model: Module) -> None:
         raise ValueError("The optimiser holds none of this model's parameters. Give it model.parameters().")
 
 
-def _copies(tensors: Iterable[Tensor]) -> Writes:
-    return [(tensor, tensor.numpy()) for tensor in tensors]
-
-
-def _all_finite(copies: Writes) -> bool:
-    """Of the parameters only: a buffer, such as a mask, may hold infinities on purpose."""
-    return all(np.isfinite(array).all() for tensor, array in copies if tensor.requires_grad)
-
-
-class _Run:
-    """The epochs of one call to `fit`, and the weights to go back to if they end badly."""
-
-    def __init__(
-        self, model: Module, optimizer: Optimizer, training: Pass, epochs: int, progress: bool | None
-    ) -> None:
-        self.model, self.optimizer, self.training, self.epochs = model, optimizer, training, epochs
-        self.validation: Pass | None = None
-        self.after_pass: Callable[[], None] = lambda: None
-        self.history = History()
-        self.progress = Progress(self.history, epochs, progress)
-        self.tensors = list({id(t): t for t in (*model.named_tensors().values(), *optimizer.params)}.values())
-        held = [
-            each for _, each in contents(vars(optimizer), [model, *self.tensors]) if isinstance(each, Tensor)
-        ]
-        self.at_start = _copies({id(t): t for t in (*self.tensors, *held)}.values())
-        self.sound: Writes = []  # the latest weights that are known to give a finite loss
-        self.best: Writes = []
-
-    def train(self, lr: float, schedule: Schedule | None, patience: int | None) -> History:
-        history, own_lr, start = self.history, self.optimizer.lr, perf_counter()
-        self.optimizer.lr = lr
-        # A model in train mode may have parts that were frozen with eval() on purpose.
-        was_training = self.model.training
-        if not was_training:
-            self.model.train()
-        try:
-            self._clear_gradients()
-            with np.errstate(all="ignore"):  # an overflow is reported below, with advice
-                self._run_epochs(lr, schedule, patience)
-        except KeyboardInterrupt:
-            history.stopped = "interrupted"
-            self._keep_finite()
-        except NotFinite:
-            history.stopped = "diverged"
-            self._go_back()
-        except Exception:
-            if not history.loss:  # bad input shows in the first epoch, and must leave nothing half done
-                assign(self.at_start)
-                if not was_training:
-                    self.model.eval()
-            else:
-                self._keep_finite()
-            raise
-        finally:
-            self.optimizer.lr = own_lr
-            self._clear_gradients()
-            self.progress.close()
-        assign(self.best)
-        self.model.eval()
-        history.seconds = perf_counter() - start
-        history.compiled, history.why_eager = self.training.runner.is_compiled, self.training.runner.refusal
-        if history.stopped == "diverged":
-            raise self._divergence(lr)
-        if history.stopped == "interrupted":
-            warnings.warn(f"Training was interrupted after {len(history)} epochs.", stacklevel=3)
-        return history
-
-    def _run_epochs(self, lr: float, schedule: Schedule | None, patience: int | None) -> None:
-        history, evaluating, rate, lowest = self.history, Evaluating(self.model), lr, math.inf
-        weights = _copies(self.tensors)
-        for epoch in range(self.epochs):
-            if schedule is not None:
-                self.optimizer.lr = rate = lr * schedule(epoch, self.epochs)
-            try:
-                watched = loss = self.training.run(self.progress)
-            except NotFinite as failure:
-                if failure.args[0]:  # the epoch's first batch was still fine
-                    self.sound = weights
-                raise
-            self.after_pass()
-            self.sound, weights = weights, _copies(self.tensors)
-            if self.validation is not None:
-                with evaluating:
-                    watched = self.validation.run(self.progress)
-                history.validation_loss.append(watched)
-            history.loss.append(loss)
-            history.lr.append(rate)
-            if patience is None:
-                continue
-            if watched < lowest:
-                # The training loss was measured before the updates, and the validation loss after them.
-                lowest, history.best_epoch = watched, epoch
-                self.best = self.sound if self.validation is None and self._is_one_step else weights
-            elif epoch - (history.best_epoch or 0) >= patience:
-                history.stopped = "early"
-                break
-        if not _all_finite(weights):  # no loss has been computed from the very last update
-            raise NotFinite(0)
-
-    @property
-    def _is_one_step(self) -> bool:
-        return sum(self.training.data.sizes().values()) == 1
-
-    def _clear_gradients(self) -> None:
-        self.model.zero_grad()
-        self.optimizer.zero_grad()
-
-    def _keep_finite(self) -> None:
-        if not _all_finite(_copies(self.tensors)):
-            self._go_back()
-
-    def _go_back(self) -> None:
-        assign(self.at_start)  # for the optimiser, whose running means are NaN too
-        if _all_finite(self.sound):
-            assign(self.sound)
-        if not _all_finite(self.best):
-            self.best, self.history.best_epoch = [], None
-
-    def _divergence(self, lr: float) -> DivergenceError:
-        if self.sound:
-            advice = f"Try a smaller lr than {lr:g}, standardise the features, or pass clip=1.0."
-        else:
-            advice = "It was so before any update. al.detect_anomaly() finds the operation at fault."
-        error = DivergenceError(
-            f"Training stopped after {len(self.history)} epochs, as the loss or a weight is NaN or infinite. "
-            f"{advice} The model keeps its last finite weights."
+def _rates(optimizer: Optimizer, lr: float | None) -> list[float]:
+    """The learning rate of each group in this run, before any schedule."""
+    own = [group["lr"] for group in optimizer.param_groups]
+    if lr is None:
+        return own
+    check_rate(lr)
+    if len(set(own)) > 1:
+        raise ValueError(
+            f"lr={lr} would replace the different rates of the optimiser's groups, {own}. "
+            "Leave it out, or scale them all with a schedule."
         )
-        error.history = self.history
-        return error
+    return [float(lr)] * len(own)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from autograd_lite.nn import checkpoint_files
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
@@ -110,7 +111,7 @@ def with_optimizer(path, make):
         (lambda path: nn.save(network(1), path), "no optimiser"),
         (lambda path: with_optimizer(path, nn.SGD), "kind SGD"),
         (lambda path: with_optimizer(path, lambda params: nn.Adam(params[::-1])), "has parameters"),
-        (lambda path: save_file({"w": np.ones(1)}, path, {"autograd_lite": '{"version": 2}'}), "version 2"),
+        (lambda path: save_file({"w": np.ones(1)}, path, {"autograd_lite": '{"version": 3}'}), "version 3"),
     ],
 )
 def test_a_bad_file_changes_nothing(tmp_path, spoil, message):
@@ -173,8 +174,10 @@ DAMAGE = {
     "optimizer": [None, {}, [], "AdamW", 1],
     "optimizer/kind": [MISSING, None, 1],
     "optimizer/parameters": [MISSING, None, "0.weight", [1]],
-    "optimizer/settings": [MISSING, None, [], {}],
-    "optimizer/settings/betas": [
+    "optimizer/settings": [MISSING, None, []],
+    "optimizer/groups": [MISSING, None, [], [{}], [1], {}],
+    "optimizer/group sizes": [None, [1, 5]],
+    "optimizer/groups/0/betas": [
         MISSING,
         None,
         0.9,
@@ -185,8 +188,8 @@ DAMAGE = {
         [0.9, "a"],
         [[0.9], [0.9]],
     ],
-    "optimizer/settings/eps": [None, "a", {}, [1e-8], 0, np.nan, 10**400],
-    "optimizer/settings/weight_decay": [-1, np.inf],
+    "optimizer/groups/0/eps": [None, "a", {}, [1e-8], 0, np.nan, 10**400],
+    "optimizer/groups/0/weight_decay": [-1, np.inf],
 }
 
 
@@ -199,12 +202,14 @@ def test_a_damaged_field_changes_nothing(tmp_path, field):
     *parents, name = field.split("/")
     for value in DAMAGE[field]:
         header = json.loads(text)
-        owner = reduce(dict.get, parents, header)
+        owner = reduce(lambda x, key: x[int(key) if key.isdigit() else key], parents, header)
         owner[name] = value
         if value is MISSING:
             del owner[name]
-        save_file(arrays, path, {"autograd_lite": json.dumps(header)})
-        refuses(path, "(damaged|has shape)")
+        text_now = json.dumps(header)  # under a checksum that fits, so that the field itself is judged
+        checksum = checkpoint_files._checksum(arrays, text_now)
+        save_file(arrays, path, {"autograd_lite": text_now, "autograd_lite.sha256": checksum})
+        refuses(path, "(damaged(?!.*checksum)|has shape|has group sizes)")
 
 
 @pytest.mark.parametrize(
@@ -221,9 +226,8 @@ def test_damaged_metadata_is_refused_without_an_optimiser_too(tmp_path, text):
 def test_a_damaged_rate_changes_nothing(tmp_path, lr):
     path = tmp_path / "run"
     with_optimizer(path, nn.AdamW)
-    with safe_open(path, "numpy") as file:
-        metadata = file.metadata()
-    save_file(load_file(path) | {"optimizer/lr": np.array(lr)}, path, metadata)
+    arrays, header = checkpoint_files.read(path)
+    checkpoint_files.write(path, arrays | {"optimizer/lr": np.array(lr)}, header)
     refuses(path, "lr is")
 
 
@@ -234,3 +238,44 @@ def test_a_dtype_that_we_cannot_hold_is_named(tmp_path, dtype, size):
     header = json.dumps({"0.bias": {"dtype": dtype, "shape": [4], "data_offsets": [0, size]}}).encode()
     (tmp_path / "run").write_bytes(len(header).to_bytes(8, "little") + header + bytes(size))
     refuses(tmp_path / "run", dtype, resume=False)
+
+
+def test_no_flipped_bit_goes_unnoticed(tmp_path):
+    path, model = tmp_path / "run", nn.Linear(1, 1, bias=False, rng=0)
+    nn.save(nn.Linear(1, 1, bias=False, rng=1), path, None)
+    sound, before = path.read_bytes(), model.state_dict()
+    for bit in range(8 * len(sound)):
+        flipped = bytearray(sound)
+        flipped[bit // 8] ^= 1 << bit % 8
+        with path.open("r+b") as file:
+            file.write(flipped)
+        with pytest.raises(ValueError, match="Nothing was changed"):
+            nn.load(model, path)
+    np.testing.assert_equal(model.state_dict(), before)
+
+
+def test_the_checksum_covers_settings_and_cannot_be_left_out(tmp_path):
+    path = tmp_path / "run"
+    with_optimizer(path, nn.AdamW)
+    sound = path.read_bytes()
+    path.write_bytes(sound.replace(b"0.999", b"0.998"))
+    refuses(path, "do not match its checksum", resume=False)
+    path.write_bytes(sound.replace(b"sha256", b"sha257"))
+    refuses(path, "checksum is missing")
+
+
+def test_groups_come_back_and_must_be_the_same_ones(tmp_path):
+    def grouped(model, split, **second):
+        params = model.parameters()
+        return nn.SGD([{"params": params[:split]}, {"params": params[split:], **second}], 0.1, 0.5)
+
+    model, fresh = network(0), network(1)
+    optimizer = grouped(model, 2, lr=0.01, momentum=0.9, nesterov=True, weight_decay=0.2)
+    trainer(model, optimizer)(X, y)
+    nn.save(model, tmp_path / "run", optimizer)
+    with pytest.raises(ValueError, match=r"group sizes \[2, 4\]"):
+        nn.load(fresh, tmp_path / "run", grouped(fresh, 3))
+    nn.load(fresh, tmp_path / "run", resumed := grouped(fresh, 2))
+    assert repr(resumed.param_groups) == repr(optimizer.param_groups)
+    for _ in range(3):
+        assert trainer(fresh, resumed)(X, y).item() == trainer(model, optimizer)(X, y).item()
