@@ -108,6 +108,21 @@ def _cross_entropy_rule(g: Array, out: Array, scores: Array, labels: Array) -> A
 cross_entropy_op = Op("cross_entropy", _cross_entropy, (_cross_entropy_rule, None), composite=True)
 
 
+def _weigh(x: Array, weights: Array) -> Array:
+    """Their product, in which a weight of 0 cancels even an infinity."""
+    return np.where(weights != 0, x, 0) * weights
+
+
+# With `keep`, a compiled step would carry its mask back through every layer, which doubles the work.
+weigh_op: Op = Op(
+    "weigh",
+    _weigh,
+    (lambda g, out, x, weights: weigh_op(g, weights), lambda g, out, x, weights: g * x),
+    family="elementwise",
+    composite=True,
+)
+
+
 def cross_entropy(
     scores: Any,
     targets: Any,
@@ -144,16 +159,17 @@ def cross_entropy(
     losses, shares = cross_entropy_op(scores, labels), None
     if weight is not None:
         shares = np.where(_one_hot(labels, scores), weight, 0).sum(axis=-1)
-        losses = _weighted(losses, shares)
+        losses = weigh_op(losses, shares)
     if label_smoothing:
         logs = log_softmax(scores)
-        spread = -(logs if weight is None else _weighted(logs, weight)).mean(axis=-1)
+        spread = -(logs if weight is None else weigh_op(logs, weight)).mean(axis=-1)
         losses = (1 - label_smoothing) * losses + label_smoothing * spread
     if counted is not None:
-        losses, shares = keep(losses, counted), counted if shares is None else keep(shares, counted)
-    if shares is None or reduction != "mean" or not losses.size:
+        counted = astype(counted, losses.dtype)
+        losses, shares = weigh_op(losses, counted), counted if shares is None else shares * counted
+    if shares is None or reduction != "mean":
         return _reduce(losses, reduction)
-    return _reduce(losses, "sum") / astype(shares.sum(), losses.dtype)
+    return _reduce(losses, "mean") / shares.mean()
 
 
 def _against_probabilities(scores: Array, targets: Array, weight: Array, smoothing: float) -> Array:
@@ -180,11 +196,6 @@ def _class_weights(weight: Any, scores: Array) -> Array:
         )
     _check_targets(weight, (weight >= 0) & (weight < np.inf), "class weights are finite and 0 or more.")
     return astype(weight, scores.dtype)
-
-
-def _weighted(losses: Array, weights: Array) -> Array:
-    """Their product, in which a weight of 0 cancels even an infinite loss."""
-    return weights * keep(losses, (weights != 0) | np.isfinite(losses))
 
 
 # log(1 + e^z) - y z is a straight line on each side of 0, plus softplus(-|z|). Keeping the two apart
@@ -254,7 +265,7 @@ def weighted_total(losses: Array, sample_weight: Any = None) -> tuple[Array, Arr
         raise ValueError(f"sample_weight needs one number a row, shape {losses.shape}, not {weights.shape}.")
     weights = astype(weights.reshape(losses.shape), losses.dtype)
     _check_targets(weights, (weights >= 0) & (weights < np.inf), "sample weights are finite and 0 or more.")
-    return _weighted(losses, weights).sum(), weights.sum()
+    return (weights * keep(losses, (weights != 0) | np.isfinite(losses))).sum(), weights.sum()
 
 
 _BIAS = re.compile(r"(^|\.)(b|(\w+_)?bias(es)?|intercept)[\d_.]*$")

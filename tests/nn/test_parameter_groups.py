@@ -65,15 +65,16 @@ def test_a_first_step_by_hand(make, expected):
 def test_a_new_rate_compiles_nothing_and_another_setting_is_seen(monkeypatch):
     a, b, groups = pair(lr=0.5)
     optimizer = nn.SGD(groups, lr=0.25)
+    step = al.jit(optimizer.update)
     a.grad, b.grad = [1.0], [1.0]
-    optimizer.step()
+    step()
     with monkeypatch.context() as patch:
         patch.setattr("autograd_lite.compiler.capture.recorder.Recorder.__init__", None)
         optimizer.param_groups[1]["lr"] = 2.0
-        optimizer.step()
+        step()
     assert (a.item(), b.item()) == (0.5, -1.5)
     optimizer.param_groups[0]["weight_decay"] = 2.0
-    optimizer.step()
+    step()
     assert (a.item(), b.item()) == (0.0, -3.5)
 
 
