@@ -177,11 +177,11 @@ def _saved_settings(
     pairs = list(zip(optimizer.param_groups, saved["groups"]))
     groups = [_changes(group.settings, settings) for group, settings in pairs]
     for group, settings in pairs:
-        for name in group.settings.keys() & group.checks.keys():
+        for name, check in group.checks:
             if name not in settings:
                 raise damaged(f"the optimiser's {name} is missing")
             try:
-                group.checks[name](settings[name])
+                check(settings[name])
             except (ValueError, OverflowError) as error:
                 raise damaged(str(error).rstrip(".")) from error
     return _changes(vars(optimizer), saved["settings"]), groups

@@ -57,7 +57,7 @@ def _labels(targets: Array, scores: Array) -> Array:
 
 
 def _counted_labels(targets: Array, scores: Array, ignored: int | None) -> tuple[Array, Array]:
-    """The labels with 0 for each `ignored` one, and which of them count: None if all are known to."""
+    """The checked labels, and which of them are not `ignored`: None if all are known to count."""
     labels, classes = _in_shape(targets, scores.shape[:-1]), scores.shape[-1]
     valid = (labels >= 0) & (labels < classes)
     if labels.dtype.kind == "f":
@@ -69,13 +69,15 @@ def _counted_labels(targets: Array, scores: Array, ignored: int | None) -> tuple
             return labels, None
         counted = labels != ignored
         valid = valid | ~counted
+        if labels.dtype.kind == "f":  # a negative float has no place among unsigned integers
+            labels = np.where(counted, labels, 0)
     _check_targets(
         labels,
         valid,
         f"the labels of {classes} classes are the integers 0 to {classes - 1}. "
         "Renumber them with np.unique(y, return_inverse=True).",
     )
-    return labels if counted is None else np.where(counted, labels, 0), counted
+    return labels, counted
 
 
 def one_against_rest(scores: Array, targets: Any) -> Array:

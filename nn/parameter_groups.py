@@ -22,7 +22,8 @@ class ParameterGroup:
     """
 
     def __init__(self, params: Iterable[Tensor], settings: Mapping[str, Any], checks: Checks) -> None:
-        self.params, self.checks = tuple(params), checks
+        self.params = tuple(params)
+        self.checks = tuple(checks.items())  # `jit` would look through a mapping on every call
         self.rate = Tensor(0.0)  # an input of compiled code, so that a new rate compiles nothing
         self.settings: dict[str, Any] = {}
         self.update(settings)
@@ -69,7 +70,8 @@ class ParameterGroup:
             raise TypeError("A group's parameters are fixed, as each has its moments. Make a new optimiser.")
         if name == "lr":
             check_rate(value)
-        return self.checks[name](value) if name in self.checks else value
+        check = dict(self.checks).get(name)
+        return value if check is None else check(value)
 
     def __repr__(self) -> str:
         settings = "".join(f", {name}={value!r}" for name, value in self.items() if name != "params")

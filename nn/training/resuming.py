@@ -1,6 +1,6 @@
 """`fit(..., checkpoint=path)`: saving a run as it goes, and carrying on from the file.
 
-A run is resumed only between two epochs. Each such point is marked in memory, which is quick, and the latest
+A run is resumed only between two epochs. Such points are marked in memory, which is quick, and the latest
 mark is written now and then.
 """
 
@@ -23,6 +23,7 @@ from .labels import Classes
 
 _LEAST_WAIT = 1.0  # seconds between two saves
 _WAIT_PER_SAVE = 20  # times as long as the last save took, which holds saving to a twentieth of the run
+_MARKING_SLACK = 0.05  # seconds. Marks are held to that share too, once they have used this up
 _CURVES = "loss", "validation_loss", "lr"
 
 
@@ -49,6 +50,7 @@ class Checkpoint:
         self._saved: dict[str, Any] = self._header.get("fit", {})
         self._first_state = self._saved.get("first_state", rng.bit_generator.state)
         self._unsaved: _Mark | None = None
+        self._marks_paid = perf_counter()  # when the run will have been long enough for its marks so far
         self._due = 0.0  # the first epoch is saved at once, so a disk that refuses shows early
 
     def _read(self) -> tuple[dict[str, Any], Header]:
@@ -118,8 +120,12 @@ class Checkpoint:
 
     def mark(self, weights: Writes) -> None:
         """An epoch has ended with these weights, and the run could be resumed from here."""
+        start = perf_counter()
+        if start < min(self._due, self._marks_paid - _WAIT_PER_SAVE * _MARKING_SLACK):
+            return  # epochs so short that they are quicker to run again than to copy
         self._unsaved = self._marked(weights, {"best": self._run.best, "sound": self._run.sound})
-        if perf_counter() >= self._due:
+        self._marks_paid = max(self._marks_paid, start) + _WAIT_PER_SAVE * (perf_counter() - start)
+        if start >= self._due:
             self.save()
 
     def finish(self) -> None:

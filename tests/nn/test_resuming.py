@@ -12,6 +12,12 @@ X = np.random.default_rng(0).normal(size=(60, 3))
 y = (X[:, 0] * X[:, 1] > 0).astype(int)
 
 
+@pytest.fixture(autouse=True)
+def every_epoch_is_marked(monkeypatch):
+    """However busy the machine is."""
+    monkeypatch.setattr(resuming, "_MARKING_SLACK", np.inf)
+
+
 def network(seed=0, p=0.2):
     rng = np.random.default_rng(seed)
     return nn.Sequential(
@@ -153,6 +159,14 @@ def test_short_epochs_are_not_each_saved(tmp_path, monkeypatch):
     monkeypatch.setattr(resuming, "write", slow_write)
     train(tmp_path / "run", at_epoch=lambda _: now.append(now.pop() + 0.5))
     assert saved_at == [0.5, 3.125, 5.75, 6.375]
+
+
+def test_epochs_that_went_unmarked_are_run_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(resuming, "_MARKING_SLACK", -np.inf)
+    monkeypatch.setattr(resuming, "_LEAST_WAIT", np.inf)
+    interrupt(tmp_path / "run", 5)
+    ran = []
+    assert train(tmp_path / "run", None, ran.append) == train(None) and ran[0] == 1
 
 
 def one_changed(array):
