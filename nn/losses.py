@@ -158,20 +158,21 @@ def cross_entropy(
             raise ValueError("ignore_index names a label, but these targets are probabilities. Pass labels.")
         return _reduce(_against_probabilities(scores, targets, weight, label_smoothing), reduction)
     labels, counted = _counted_labels(targets, scores, ignore_index)
-    losses, shares = cross_entropy_op(scores, labels), None
+    shares = counted = None if counted is None else astype(counted, scores.dtype)
     if weight is not None:
-        shares = np.where(_one_hot(labels, scores), weight, 0).sum(axis=-1)
-        losses = weigh_op(losses, shares)
+        label_weights = np.where(_one_hot(labels, scores), weight, 0).sum(axis=-1)
+        shares = label_weights if counted is None else label_weights * counted
+    # Found before the losses, so that a compiled step can give them and their gradients in one pass.
+    usual_share = _reduce(shares, "mean") if shares is not None and reduction == "mean" else None
+    losses = cross_entropy_op(scores, labels)
+    if weight is not None:
+        losses = weigh_op(losses, label_weights)
     if label_smoothing:
         logs = log_softmax(scores)
         spread = -(logs if weight is None else weigh_op(logs, weight)).mean(axis=-1)
         losses = (1 - label_smoothing) * losses + label_smoothing * spread
-    if counted is not None:
-        counted = astype(counted, losses.dtype)
-        losses, shares = weigh_op(losses, counted), counted if shares is None else shares * counted
-    if shares is None or reduction != "mean":
-        return _reduce(losses, reduction)
-    return _reduce(losses, "mean") / shares.mean()
+    result = _reduce(losses if counted is None else weigh_op(losses, counted), reduction)
+    return result if usual_share is None else result / usual_share
 
 
 def _against_probabilities(scores: Array, targets: Array, weight: Array, smoothing: float) -> Array:
