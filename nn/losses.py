@@ -1,12 +1,13 @@
 """Losses. Each takes raw scores and targets, and gives the "mean", the "sum" or (with "none") every loss."""
 
 import re
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from autograd_lite import Op, as_array, log_softmax, relu, require
-from autograd_lite.extend import OPS, Array, as_floats, astype, finite_peak, squared_size
+from autograd_lite.extend import OPS, Array, Operand, as_floats, astype, finite_peak, squared_size
 
 from .modules.module import Module
 
@@ -52,15 +53,31 @@ def _check_targets(targets: Array, valid: Array, rule: str) -> None:
 
 def _labels(targets: Array, scores: Array) -> Array:
     """`targets`, checked to hold one class for each row of scores."""
+    return _counted_labels(targets, scores, None)[0]
+
+
+def _counted_labels(targets: Array, scores: Array, ignored: int | None) -> tuple[Array, Array]:
+    """The checked labels, and which of them are not `ignored`: None if all are known to count."""
     labels, classes = _in_shape(targets, scores.shape[:-1]), scores.shape[-1]
     valid = (labels >= 0) & (labels < classes)
+    if labels.dtype.kind == "f":
+        valid = valid & (labels == np.floor(labels))
+    counted = None
+    if ignored is not None:
+        # Under `jit` or `vmap` the labels cannot be looked at, so there the mask is always made.
+        if not 0 <= ignored < classes and not isinstance(labels, Operand) and valid.all():
+            return labels, None
+        counted = labels != ignored
+        valid = valid | ~counted
+        if labels.dtype.kind == "f":  # a negative float has no place among unsigned integers
+            labels = np.where(counted, labels, 0)
     _check_targets(
         labels,
-        valid & (labels == np.floor(labels)) if labels.dtype.kind == "f" else valid,
+        valid,
         f"the labels of {classes} classes are the integers 0 to {classes - 1}. "
         "Renumber them with np.unique(y, return_inverse=True).",
     )
-    return labels
+    return labels, counted
 
 
 def one_against_rest(scores: Array, targets: Any) -> Array:
@@ -93,10 +110,36 @@ def _cross_entropy_rule(g: Array, out: Array, scores: Array, labels: Array) -> A
 cross_entropy_op = Op("cross_entropy", _cross_entropy, (_cross_entropy_rule, None), composite=True)
 
 
-def cross_entropy(scores: Any, targets: Any, reduction: Reduction = "mean") -> Array:
+def _weigh(x: Array, weights: Array) -> Array:
+    """Their product, in which a weight of 0 cancels even an infinity."""
+    return np.where(weights != 0, x, 0) * weights
+
+
+# With `keep`, a compiled step would carry its mask back through every layer, which doubles the work.
+weigh_op: Op = Op(
+    "weigh",
+    _weigh,
+    (lambda g, out, x, weights: weigh_op(g, weights), lambda g, out, x, weights: g * x),
+    family="elementwise",
+    composite=True,
+)
+
+
+def cross_entropy(
+    scores: Any,
+    targets: Any,
+    reduction: Reduction = "mean",
+    *,
+    weight: Any = None,
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+) -> Array:
     """-log softmax(scores)[label], with the k classes along the last axis of `scores`.
 
     `targets` holds labels from 0 to k - 1, or probabilities (such as one-hot rows) in the shape of `scores`.
+    weight: a factor for each class. The mean over labels divides by the sum of their weights.
+    ignore_index: a label, such as that of padding, whose rows have no loss and do not count in the mean.
+    label_smoothing: the share of each target that is spread evenly over all classes.
     """
     scores, targets = as_floats(scores), as_array(targets)
     if not scores.ndim or scores.shape[-1] < 2:
@@ -104,16 +147,58 @@ def cross_entropy(scores: Any, targets: Any, reduction: Reduction = "mean") -> A
             f"cross_entropy needs a score for each of two or more classes, but got shape {scores.shape}. "
             "For one score per example, use logistic_loss."
         )
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing is a share from 0 to 1, as in 0.1, but got {label_smoothing}.")
+    if type(ignore_index) is not int and not isinstance(ignore_index, (Integral, Operand)):
+        raise TypeError(f"ignore_index is one label, so it must be an integer, but got {ignore_index!r}.")
+    if weight is not None:
+        weight = _class_weights(weight, scores)
     if targets.shape == scores.shape:
-        scores, targets = _paired(scores, targets)
-        _check_targets(
-            targets,
-            (targets >= 0) & (targets <= 1),
-            "targets in the shape of the scores are probabilities. For one score each, use logistic_loss.",
-        )
+        if ignore_index >= 0:
+            raise ValueError("ignore_index names a label, but these targets are probabilities. Pass labels.")
+        return _reduce(_against_probabilities(scores, targets, weight, label_smoothing), reduction)
+    labels, counted = _counted_labels(targets, scores, ignore_index)
+    shares = counted = None if counted is None else astype(counted, scores.dtype)
+    if weight is not None:
+        label_weights = np.where(_one_hot(labels, scores), weight, 0).sum(axis=-1)
+        shares = label_weights if counted is None else label_weights * counted
+    # Found before the losses, so that a compiled step can give them and their gradients in one pass.
+    usual_share = _reduce(shares, "mean") if shares is not None and reduction == "mean" else None
+    losses = cross_entropy_op(scores, labels)
+    if weight is not None:
+        losses = weigh_op(losses, label_weights)
+    if label_smoothing:
         logs = log_softmax(scores)
-        return _reduce(-(targets * keep(logs, (targets != 0) | (logs != -np.inf))).sum(axis=-1), reduction)
-    return _reduce(cross_entropy_op(scores, _labels(targets, scores)), reduction)
+        spread = -(logs if weight is None else weigh_op(logs, weight)).mean(axis=-1)
+        losses = (1 - label_smoothing) * losses + label_smoothing * spread
+    result = _reduce(losses if counted is None else weigh_op(losses, counted), reduction)
+    return result if usual_share is None else result / usual_share
+
+
+def _against_probabilities(scores: Array, targets: Array, weight: Array, smoothing: float) -> Array:
+    scores, targets = _paired(scores, targets)
+    _check_targets(
+        targets,
+        (targets >= 0) & (targets <= 1),
+        "targets in the shape of the scores are probabilities. For one score each, use logistic_loss.",
+    )
+    if smoothing:
+        targets = (1 - smoothing) * targets + smoothing / scores.shape[-1]
+    if weight is not None:
+        targets = weight * targets
+    logs = log_softmax(scores)
+    return -(targets * keep(logs, (targets != 0) | (logs != -np.inf))).sum(axis=-1)
+
+
+def _class_weights(weight: Any, scores: Array) -> Array:
+    weight = as_array(weight)
+    if weight.shape != scores.shape[-1:]:
+        raise ValueError(
+            f"weight needs one number for each of {scores.shape[-1]} classes, but has shape {weight.shape}. "
+            "To weigh rows, pass sample_weight to fit."
+        )
+    _check_targets(weight, (weight >= 0) & (weight < np.inf), "class weights are finite and 0 or more.")
+    return astype(weight, scores.dtype)
 
 
 # log(1 + e^z) - y z is a straight line on each side of 0, plus softplus(-|z|). Keeping the two apart
@@ -186,7 +271,7 @@ def weighted_total(losses: Array, sample_weight: Any = None) -> tuple[Array, Arr
     return (weights * keep(losses, (weights != 0) | np.isfinite(losses))).sum(), weights.sum()
 
 
-_BIAS = re.compile(r"(^|\.)(b|(\w+_)?bias(es)?|intercept)[\d_.]*$")
+_BIAS = re.compile(r"(^|\.)(b|(\w+_)?bias(es|_[ih]h_l\d+(_reverse)?)?|intercept)[\d_.]*$")
 
 
 def l2_penalty(model: Module) -> Array:

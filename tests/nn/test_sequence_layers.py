@@ -158,3 +158,9 @@ def test_attention_drops_afresh_when_compiled():
 def test_mistakes(mistake, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mistake()
+
+
+def test_biases_are_not_penalised():
+    for layer in (nn.GRU(2, 3, 2, bidirectional=True), nn.MultiheadAttention(2, 1)):
+        weights = [x for x in layer.state_dict().values() if x.ndim == 2]
+        assert_allclose(nn.l2_penalty(layer).item(), sum(np.sum(x**2) for x in weights))
