@@ -12,6 +12,7 @@ from .ops.complexes import squared_size
 from .ops.elementwise import astype
 from .ops.indexing import join_key
 from .ops.operands import implements, refuse_text_columns
+from .ops.sparse import Sparse
 from .random import RandomStream
 from .transforms.batching import batches, broadcasting, decomposed
 from .transforms.masks import has_nan
@@ -27,6 +28,7 @@ __all__ = [
     "Operand",
     "RandomStream",
     "Rule",
+    "Sparse",
     "Store",
     "ancestors",
     "as_floats",

@@ -50,12 +50,28 @@ sparse_matvec: Op = define(
 
 
 class Sparse(Operand):
-    """What `al.as_array` makes of a sparse matrix: a copy that has `@`, `.dot` and `.T`."""
+    """What `al.as_array` makes of a sparse matrix: a copy that has `@`, `.dot` and `.T`.
+
+    With `less = (u, v)` it stands for the matrix minus outer(u, v), which is how columns are centred without
+    filling in their zeros.
+    """
 
     level = math.inf  # it goes first, so that nothing ever holds one
 
-    def __init__(self, entries: Entries) -> None:
+    def __init__(self, entries: Entries, less: tuple[Array, Array] | None = None) -> None:
         self.entries, self.shape, self.dtype = entries, entries.matrix.shape, entries.matrix.dtype
+        self.less = less
+
+    @staticmethod
+    def of_rows(matrix: Any, centre: Array = None) -> Sparse:
+        """A CSR matrix that nobody will write to, with `centre` taken from each row. It is not copied."""
+        less = None if centre is None else (np.ones(matrix.shape[0], centre.dtype), centre)
+        return Sparse(Entries(matrix), less)
+
+    def take_rows(self, rows: Any) -> Sparse:
+        """The rows at a slice, a mask or some positions."""
+        less = None if self.less is None else (self.less[0][rows], self.less[1])
+        return Sparse(Entries(self.entries.matrix[rows]), less)
 
     def __repr__(self) -> str:
         return repr(self.entries)
@@ -73,8 +89,15 @@ class Sparse(Operand):
         if not left or not right or left[-1] != right[-2:][0]:
             raise ValueError(f"Shapes {left} and {right} do not fit in a matrix product. Is a .T missing?")
         if b is self:
-            return sparse_matvec(a, self.entries.transposed())
-        return sparse_matvec(b, self.entries) if b.ndim == 1 else sparse_matvec(b.mT, self.entries).mT
+            return self._times(a, self.entries.transposed(), self.less and self.less[::-1])
+        if b.ndim == 1:
+            return self._times(b, self.entries, self.less)
+        return self._times(b.mT, self.entries, self.less).mT
+
+    @staticmethod
+    def _times(x: Array, entries: Entries, less: tuple[Array, Array] | None) -> Array:
+        product = sparse_matvec(x, entries)
+        return product if less is None else product - (x @ less[1])[..., None] * less[0]
 
     def _view(self, op: Any, settings: tuple[Any, ...], writeable: bool = True) -> Any:
         if getattr(op, "name", None) != "transpose":
@@ -84,7 +107,7 @@ class Sparse(Operand):
     @cached_property
     def _transpose(self) -> Sparse:
         """Kept, since `jit` knows a sparse argument by its identity."""
-        return Sparse(self.entries.transposed())
+        return Sparse(self.entries.transposed(), self.less and self.less[::-1])
 
     def _layout(self, order: str = "C") -> Array:
         _refuse("Reshaping")
@@ -93,7 +116,8 @@ class Sparse(Operand):
 def _refuse(what: str) -> NoReturn:
     raise TypeError(
         f"{what} is not supported for a sparse matrix, which can only be a constant in `A @ x` or `x @ A`. "
-        "Do other arithmetic on it in SciPy beforehand, or call .toarray() if it is small."
+        "Do other arithmetic on it in SciPy beforehand, or call .toarray() if it is small. In a network, the "
+        "first layer must be nn.Linear."
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from autograd_lite import Op, Tensor, as_array, relu, require, sigmoid
-from autograd_lite.extend import OPS, Array, as_floats, batches, decomposed
+from autograd_lite.extend import OPS, Array, Sparse, as_floats, astype, batches, decomposed
 
 from ..modules.module import Module, Parameter
 
@@ -36,7 +36,7 @@ def in_dtype(x: Any, weight: Tensor | None) -> Array:
     if weight is None:
         return as_floats(x)
     x = as_array(x)
-    if x.dtype == weight.dtype:
+    if x.dtype == weight.dtype or type(x) is Sparse:  # a sparse matrix's product is converted instead
         return x
     return Tensor(x, dtype=weight.dtype) if isinstance(x, np.ndarray) else x.astype(weight.dtype)
 
@@ -82,7 +82,7 @@ class Linear(Module):
     """x @ weight.T + bias along the last axis of x, computed in the layer's dtype.
 
     `.weight` has shape (n_out, n_in). It and `.bias` start uniform within ±1 / sqrt(n_in), drawn from
-    `rng`, a seed or a NumPy generator.
+    `rng`, a seed or a NumPy generator. x may be a SciPy sparse matrix, which is never made dense.
     """
 
     def __init__(self, n_in: int, n_out: int, bias: bool = True, *, dtype: Any = float, rng: Seed = None):
@@ -96,6 +96,9 @@ class Linear(Module):
                 f"This layer takes {weight.shape[1]} features along the last axis, but its input has shape "
                 f"{x.shape}. Give it one example a row: shape (rows, {weight.shape[1]})."
             )
+        if type(x) is Sparse:
+            product = astype(x @ weight.T, weight.dtype)
+            return product if self.bias is None else product + self.bias
         return linear(x, weight, self.bias)
 
     def extra_repr(self) -> str:

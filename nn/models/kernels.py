@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from autograd_lite import Tensor, as_array
-from autograd_lite.extend import Array, astype, constant
+from autograd_lite.extend import Array, Sparse, astype, constant
 
 from .classic import SVM
 
@@ -57,6 +57,11 @@ class KernelSVM(SVM):
     def similarities(self, X: Any) -> Array:
         """The kernel of each row of X with each landmark."""
         X, landmarks = as_array(X), self.landmarks
+        if type(X) is Sparse:
+            raise TypeError(
+                "KernelSVM keeps its landmarks dense, so it takes no sparse rows. Use nn.SVM, or call "
+                ".toarray() if X is small."
+            )
         if X.shape[-1:] != landmarks.shape[1:]:
             raise ValueError(
                 f"The landmarks have {landmarks.shape[1]} features, but X has shape {X.shape}. "

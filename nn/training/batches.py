@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd_lite.extend import Array, unwrap
+from autograd_lite.extend import Array, Sparse, unwrap
+
+from .storage import as_sparse_rows, is_dask, is_sparse, take
+lazy from .chunks import Chunks
 
 type Batch = tuple[Array, Array, Array]
 _GATHERED_BYTES = 2**19  # shuffled rows are fetched many batches at a time, but few enough to stay in cache
@@ -32,16 +35,30 @@ def _numbers(name: str, data: Any) -> Array:
     return array
 
 
-def _as_batch(X: Any, y: Any, weights: Any = None) -> Batch:
-    X = _numbers("X", X)
+def as_batch(X: Any, y: Any, weights: Any = None) -> Batch:
+    """The user's arrays as NumPy's, with equally many rows. A sparse X stays sparse."""
+    X = as_sparse_rows(X) if is_sparse(X) else _numbers("X", X)
+    if is_sparse(y):
+        raise TypeError("Only X may be sparse, since the scores are dense anyway. Pass y.toarray().")
     y = None if y is None else _numbers("y", y)
     weights = None if weights is None else _numbers("sample_weight", weights).astype(float).reshape(-1)
+    check_lengths(X, y, weights)
+    return X, y, weights
+
+
+def check_lengths(X: Array, y: Array, weights: Array) -> None:
+    """Refuse columns of different lengths, or of none."""
     for name, column in ("y", y), ("sample_weight", weights):
         if column is not None and len(column) != len(X):
             raise ValueError(f"X has {len(X)} rows, but {name} has {len(column)}. Each example needs one.")
     if not len(X):
         raise ValueError("X has no rows. Pass at least one example.")
-    return X, y, weights
+
+
+def check_weights(least: float, total: float) -> None:
+    """Refuse sample weights by the least of them and their sum."""
+    if not (least >= 0 and 0 < total < math.inf):
+        raise ValueError("Sample weights must be finite and 0 or more, and not all 0.")
 
 
 @dataclass(frozen=True)
@@ -57,15 +74,21 @@ class Rows:
     @classmethod
     def of(cls, X: Any, y: Any, weights: Any = None) -> Rows:
         """Check the user's arrays, and leave out the rows that weigh nothing."""
-        rows = cls(_as_batch(X, y, weights), isinstance(X, np.memmap))
+        if is_dask(X):
+            return Chunks.of(X, y, weights)
+        rows = cls(as_batch(X, y, weights), isinstance(X, np.memmap))
         if (weights := rows.columns[2]) is None:
             return rows
-        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-            raise ValueError("Sample weights must be finite and 0 or more, and not all 0.")
+        check_weights(weights.min(), abs(weights).sum())
         return rows if weights.all() else replace(rows, chosen=np.flatnonzero(weights))
 
     def __len__(self) -> int:
         return len(self.columns[0] if self.chosen is None else self.chosen)
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether a pass is computed where the rows lie, by Dask."""
+        return False
 
     def totals(self) -> tuple[int, float]:
         """The number of rows, and their weight."""
@@ -75,21 +98,27 @@ class Rows:
 
     def split(self, share: float, rng: np.random.Generator) -> tuple[Rows, Rows]:
         """The rows to train on, and a random `share` that is held out."""
+        held, order = self._held_out(share), self._order(rng)
+        return replace(self, chosen=np.sort(order[held:])), replace(self, chosen=np.sort(order[:held]))
+
+    def _held_out(self, share: float) -> int:
         if not 0 < share < 1 or (held := max(1, round(share * len(self)))) >= len(self):
             raise ValueError(
                 f"validation={share} cannot split {len(self)} rows. Pass a share between 0 and 1 that "
                 "leaves some to train on, or a pair (X, y)."
             )
-        order = self._order(rng)
-        return replace(self, chosen=np.sort(order[held:])), replace(self, chosen=np.sort(order[:held]))
+        return held
 
     def whole(self) -> Rows:
         """All rows as one batch, gathered once. A large memory map comes in pieces instead."""
-        piece = max(2, _PIECE_BYTES // (8 * max(1, self.columns[0][0].size)))
-        if self.is_mapped and len(self) > piece:
-            return replace(self, batch_size=piece)
+        if self.is_mapped:
+            piece = max(2, _PIECE_BYTES // (8 * max(1, self.columns[0][0].size)))
+            if len(self) > piece:
+                return replace(self, batch_size=piece)
         X, y, weights = (
-            column if column is None or column.flags.forc else np.ascontiguousarray(column)
+            np.ascontiguousarray(column)
+            if isinstance(column, np.ndarray) and not column.flags.forc
+            else column
             for column in (self.columns if self.chosen is None else self._take(self.chosen))
         )
         return Rows((X, y, weights), False)
@@ -107,7 +136,20 @@ class Rows:
         return {rows: count for rows, count in ((size, full), (rest, 1)) if rows and count}
 
     def __iter__(self) -> Iterator[Batch]:
-        return iter((self.columns,)) if self.batch_size is None else self._batches()
+        if self.batch_size is None:
+            return iter((self.columns,))
+        return self._single_batches() if type(self.columns[0]) is Sparse else self._batches()
+
+    def _single_batches(self) -> Iterator[Batch]:
+        """Sparse rows cannot be stacked, so each batch is fetched by itself."""
+        order, start = self.chosen if self.rng is None else self._order(self.rng), 0
+        for size in self._each_size():
+            part = slice(start, start := start + size)
+            yield self._take(part if order is None else order[part])
+
+    def _each_size(self) -> Iterator[int]:
+        for size, count in self.sizes().items():
+            yield from repeat(size, count)
 
     def _batches(self) -> Iterator[Batch]:
         order = self.chosen if self.rng is None else self._order(self.rng)
@@ -126,8 +168,14 @@ class Rows:
     def _order(self, rng: np.random.Generator) -> Array:
         return rng.permutation(len(self) if self.chosen is None else self.chosen)
 
-    def _take(self, rows: Any) -> list[Array]:
-        return [None if column is None else column[rows] for column in self.columns]
+    def _take(self, rows: Any) -> Batch:
+        return take_batch(self.columns, rows)
+
+
+def take_batch(batch: Batch, rows: Any) -> Batch:
+    """These rows of each column."""
+    X, y, weights = (None if column is None else take(column, rows) for column in batch)
+    return X, y, weights
 
 
 class Stream:
@@ -160,7 +208,7 @@ class Stream:
             if not isinstance(batch, (tuple, list)) or len(batch) != 2 or np.isscalar(batch[0]):
                 raise TypeError("Without y, X must give (X, y) batches. For plain rows, pass y as well.")
             is_empty = False
-            yield _as_batch(*batch)
+            yield as_batch(*batch)
         if is_empty:
             raise ValueError("A pass over the batches gave none. Their __iter__ must start again each time.")
 

@@ -1,5 +1,6 @@
 """Labels that are text. `fit` numbers them in sorted order, and the model keeps them in `.classes_`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,17 @@ from autograd_lite import as_array, no_grad
 from autograd_lite.extend import Array, Operand
 
 from ..modules.module import Module
+from .storage import is_dask
+lazy from .chunks import as_dask, distinct
 
 type Classes = tuple[str, ...] | None
 
 
 def classes_in(y: Any) -> Classes:
     """The distinct labels in sorted order, or None if y holds no text."""
+    if is_dask(y):
+        y = as_dask(y)
+        y = distinct(y) if y.dtype.kind in "OUT" else None
     if isinstance(y, (list, tuple)):
         y = np.array(y, object) if any(isinstance(label, str) for label in y) else None
     if isinstance(y, Operand) or not hasattr(y, "shape") or np.asarray(y).dtype.kind not in "OUT":
@@ -35,6 +41,8 @@ def classes_for(model: Module, y: Any) -> Classes:
 
 def numbered(y: Any, classes: Classes) -> Any:
     """Each label's place among the classes. Labels that are numbers already stay as they are."""
+    if classes is not None and is_dask(y) and (y := as_dask(y)).dtype.kind in "OUT":
+        return y.map_blocks(partial(numbered, classes=classes), meta=np.zeros((0,) * y.ndim, int))
     if classes is None or (found := classes_in(y)) is None:
         return y
     if unknown := sorted(set(found) - set(classes)):

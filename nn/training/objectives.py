@@ -1,6 +1,6 @@
 """`objective`: a model's cost as a function of one vector, which is what SciPy minimises."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from ..modules.state import assign
 from .batches import Rows
 from .compiling import Runner
 from .costs import Cost, Loss, batch_cost
-from .passes import Evaluating, backward, check_data
+from .passes import Evaluating, accumulating, backward, check_data
+lazy from .remote import RemoteRunner
 
 _USUAL_CALLS = 100  # of a solver, in deciding whether to compile from the start
 
@@ -29,12 +30,12 @@ class Objective(Mapping[str, Any]):
         self.x0: Array = x0.astype(float)
         self._data, self._unflatten, self._evaluating = data, unflatten, Evaluating(model)
 
-        def evaluate(X: Array, y: Array, weights: Array, x: Array) -> tuple[float, Array]:
+        def at(x: Array, differentiate: Callable[[], float]) -> tuple[float, Array]:
             before = [(p, p.numpy()) for p in params]
             try:
                 for p, new in zip(params, unflatten(x)):
                     p.data, p.grad = new, None
-                value = backward(cost(X, y, weights))
+                value = differentiate()
                 slopes = [np.zeros(p.shape) if p.grad is None else as_array(p.grad) for p in params]
                 return value, np.concatenate([astype(slope, float).reshape(-1) for slope in slopes])
             finally:
@@ -42,12 +43,21 @@ class Objective(Mapping[str, Any]):
                 for p in params:
                     p.grad = None
 
-        self._runner = Runner(evaluate, model, {rows: n * _USUAL_CALLS for rows, n in data.sizes().items()})
+        def evaluate(X: Array, y: Array, weights: Array, x: Array) -> tuple[float, Array]:
+            return at(x, lambda: backward(cost(X, y, weights)))
+
+        expected = {rows: n * _USUAL_CALLS for rows, n in data.sizes().items()}
+        self._at, self._runner = at, Runner(evaluate, model, expected)
+        self._remote = None
+        if data.is_remote:
+            self._remote = RemoteRunner(accumulating(cost, len(data)), model, data, expected)
 
     def fun(self, x: Any) -> tuple[float, Array]:
         """The cost at the parameter vector `x`, and its gradient, in float64."""
         x, value, gradient = np.asarray(x, float), 0.0, 0.0
         with self._evaluating:  # a solver needs the same answer for the same x, so no dropout
+            if self._remote is not None:
+                return self._at(x, self._remote.run)
             for batch in self._data:
                 cost, slope = self._runner(*batch, x)
                 if not np.isfinite(cost):

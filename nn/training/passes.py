@@ -4,10 +4,8 @@ import math
 from collections.abc import Callable
 from time import perf_counter
 
-import numpy as np
-
 from autograd_lite import Tensor, no_grad
-from autograd_lite.extend import Array
+from autograd_lite.extend import Array, Sparse
 
 from ..modules.module import Module
 from ..optimizers import Optimizer, clip_grad_norm
@@ -15,6 +13,8 @@ from .batches import Batch, Rows, Stream
 from .compiling import Runner
 from .costs import Cost
 from .history import Progress
+from .storage import is_finite
+lazy from .remote import RemoteRunner
 
 
 class NotFinite(Exception):
@@ -35,7 +35,7 @@ def backward(cost: Array) -> float:
 def check_data(batch: Batch) -> None:
     """Raise if the data is to blame for a cost that is not finite."""
     for name, column in zip("Xy", batch):
-        if column is not None and not np.isfinite(column).all():
+        if column is not None and not is_finite(column):
             raise ValueError(f"{name} holds NaN or infinity, and so does the loss. Fill or drop those rows.")
 
 
@@ -47,12 +47,24 @@ class Pass:
     ) -> None:
         expected = {rows: count * epochs for rows, count in data.sizes().items()}
         self.data, self.runner = data, Runner(function, model, expected, compile)
+        self._remote = None
+        if isinstance(data, Rows) and data.is_remote:
+            self._remote = self.runner = RemoteRunner(function, model, data, expected, compile)
+        # `jit` knows a sparse matrix by its identity, so it would compile each new batch afresh.
+        self._has_one_batch = isinstance(data, Rows) and data.batch_size is None
 
     def run(self, progress: Progress) -> float:
         """The mean cost of a row."""
+        if self._remote is not None:
+            if not math.isfinite(mean := self._remote.run()):
+                raise NotFinite(0)
+            if perf_counter() > progress.due:
+                progress.show(1)
+            return mean
         runner, total, rows = self.runner, 0.0, 0
         for done, batch in enumerate(self.data):
-            cost: float = runner(*batch)
+            is_eager = type(batch[0]) is Sparse and not self._has_one_batch
+            cost: float = runner.function(*batch) if is_eager else runner(*batch)
             if not math.isfinite(cost):
                 check_data(batch)
                 raise NotFinite(done)

@@ -1,0 +1,151 @@
+"""Dask arrays train the same models as arrays in memory, and are never gathered."""
+
+import os
+import subprocess
+import sys
+import threading
+import tracemalloc
+from unittest import mock
+
+import dask.array as da
+import distributed
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from autograd_lite import nn
+from autograd_lite.nn.training.batches import Rows
+
+rng = np.random.default_rng(0)
+X, y, WEIGHTS = rng.normal(size=(101, 4)), rng.integers(0, 3, 101), rng.integers(0, 3, 101)
+WEIGHTS[:10] = 0  # a whole chunk
+CHUNKED = da.from_array(X, chunks=(10, 3))
+
+
+def network():
+    return nn.MLP([4, 5, 3], "tanh", rng=0)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+@pytest.mark.parametrize(("make", "options"), [(network, {"lam": 2}), (lambda: nn.SVM(4, 3), {"C": 2})])
+def test_objective(make, options, weights):
+    ours = nn.objective(make(), CHUNKED, da.from_array(y, 33), sample_weight=weights, **options)
+    expected = nn.objective(make(), X, y, sample_weight=weights, **options)
+    assert_allclose(np.hstack(ours(ours.x0 + 0.1)), np.hstack(expected(ours.x0 + 0.1)), atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    "rows", [CHUNKED, CHUNKED[CHUNKED[:, 0] < 99], CHUNKED.rechunk((30, 4)).map_blocks(sparse.csr_array)]
+)
+def test_full_batches_with_text_labels_and_validation(rows):
+    ours, expected, names = network(), network(), np.array(["a", "b", "c"])[y]
+    history = nn.fit(ours, rows, da.from_array(names, 40), epochs=3, validation=(rows, names), clip=0.1)
+    wanted = nn.fit(expected, X, names, epochs=3, validation=(X, names), clip=0.1)
+    assert_allclose(history.loss + history.validation_loss, wanted.loss + wanted.validation_loss)
+    assert np.array_equal(ours.predict(X), expected.predict(X))
+
+
+def test_a_parameter_of_the_loss_is_trained_too():
+    def trained(rows):
+        model, heat = network(), nn.Parameter(1.0)
+        optimizer = nn.SGD([*model.parameters(), heat], lr=0.1)
+        nn.fit(model, rows, y, lambda s, y: nn.cross_entropy(s * heat, y), optimizer=optimizer, epochs=3)
+        return heat.item()
+
+    assert trained(CHUNKED) == pytest.approx(trained(X), rel=1e-12)
+
+
+@pytest.mark.parametrize("size", [7, 50, 500])
+def test_minibatches_serve_each_row_once(size):
+    rng = np.random.default_rng(0)
+    train, held = Rows.of(CHUNKED, np.arange(101), WEIGHTS).split(0.25, rng)
+    batches = list(train.in_batches(size, rng))
+    assert {len(ids) for _, ids, _ in batches} == set(train.in_batches(size, rng).sizes())
+    assert all(np.array_equal(rows, X[ids]) for rows, ids, _ in batches)
+    served = np.concatenate([ids for _, ids, _ in [*batches, *held]])
+    assert np.array_equal(np.sort(served), np.flatnonzero(WEIGHTS))
+    assert train.totals()[1] + held.totals()[1] == WEIGHTS.sum()
+
+
+def test_dropout_needs_minibatches():
+    model = nn.Sequential(nn.Linear(4, 3, rng=0), nn.Dropout(0.1, rng=0))
+    with pytest.raises(ValueError, match="Pass batch_size"):
+        nn.fit(model, CHUNKED, y, nn.cross_entropy)
+    history = nn.fit(model, CHUNKED, y, nn.cross_entropy, batch_size=8, epochs=3, lr=0.03, seed=0)
+    assert history.loss[-1] < history.loss[0]
+
+
+def test_bad_input():
+    with pytest.raises(ValueError, match="101 rows, but y has 100"):
+        nn.fit(network(), CHUNKED, y[1:])
+    with pytest.raises(ValueError, match="Sample weights"):
+        nn.fit(network(), CHUNKED, y, sample_weight=-WEIGHTS)
+    with pytest.raises(ValueError, match="X holds NaN"):
+        nn.fit(network(), CHUNKED * np.nan, y)
+    model = network()
+    model.lock = threading.Lock()
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        nn.objective(model, CHUNKED, y)
+
+
+def test_dask_is_loaded_only_for_its_arrays():
+    code = (
+        "import sys; from autograd_lite import nn; X, y = [[0.0], [1.0]], ['a', 'b'];"
+        "nn.fit(nn.MLP([1, 2]), X, y, epochs=2); nn.estimators.LogisticClassifier().fit(X, y).predict(X);"
+        "assert not {'dask', 'distributed'} & sys.modules.keys()"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    # Dask sets OMP_NUM_THREADS, which later tests' processes would inherit.
+    with mock.patch.dict(os.environ), distributed.LocalCluster(**settings) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster) as client:
+        yield client
+
+
+def generated(chunks):
+    """Rows that only the workers make, 8 MB to a chunk."""
+    rows = da.random.default_rng(0).normal(size=(chunks * 10_000, 100), chunks=(10_000, 100))
+    return rows, (rows[:, 0] > 0).astype(int)
+
+
+@pytest.mark.parametrize("batch_size", [None, 5000])
+def test_the_clients_memory_is_flat(client, batch_size):
+    def peak(chunks):
+        tracemalloc.start()
+        try:
+            nn.fit(nn.LogisticRegression(100), *generated(chunks), epochs=1, batch_size=batch_size)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    small = peak(4)
+    assert peak(40) < small + 8e6  # 288 MB more data, and less than one chunk more memory
+
+
+def test_a_worker_is_killed_part_way(client, cluster):
+    def kill_one(epoch, epochs):
+        if epoch == 2:
+            holder = next(address for address, keys in client.has_what().items() if keys)
+            next(
+                nanny for nanny in cluster.workers.values() if nanny.worker_address == holder
+            ).process.process.kill()
+        return 1.0
+
+    before = set(client.run(os.getpid).values())
+    rows, labels = client.persist(list(generated(4)))
+    ours, expected = nn.LogisticRegression(100), nn.LogisticRegression(100)
+    history = nn.fit(ours, rows, labels, epochs=6, schedule=kill_one)
+    assert before - set(client.run(os.getpid).values())
+    assert history.compiled
+    assert_allclose(history.loss, nn.fit(expected, rows.compute(), labels.compute(), epochs=6).loss)
+    assert_allclose(ours.weight.numpy(), expected.weight.numpy())
