@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,29 +14,15 @@ from autograd_lite import no_grad, sigmoid, softmax
 from autograd_lite.extend import Array
 
 from ..layers.basic import Linear
+from ..losses import mse_loss
 from ..models.kernels import KernelSVM
+from ..training.storage import is_dask
 from .inputs import check_labels, row_weights, rows_to_fit, rows_to_predict
+from .scaling import mean_and_scale, standardised
 from .settings import check_settings
+lazy from . import chunked
 
 ROWS_AT_ONCE = 4096  # when predicting, so that memory does not grow with rows times a layer's width
-
-
-def mean_and_scale(X: Array, weights: Array) -> tuple[Array, Array]:
-    """Each column's mean and standard deviation (ddof=1), with a row counted `weight` times.
-
-    A column that is constant, or differs only by rounding, has scale 1.
-    """
-    low, high, total = X.min(axis=0), X.max(axis=0), weights.sum()
-    span = high - low
-    constant = span <= 4 * np.spacing(np.maximum(abs(low), abs(high)))
-    span = np.where(constant, 1.0, span)
-    unit = X - low
-    unit /= span  # within 0 and 1, no square overflows or vanishes
-    centre = weights @ unit / total
-    unit -= centre
-    freedom = max(total - 1, total / 2)  # weights that sum to 1 are shares, and have no row to spare
-    deviation = np.sqrt(weights @ np.square(unit, out=unit) / freedom)
-    return low + span * centre, np.where(constant, 1.0, span * deviation)
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -47,6 +34,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """A trained model and its cost, from float64 `features`, targets and positive weights.
 
         A classifier's targets index `classes_`. X may be the user's own array, so it is only read.
+        It may also be `Sparse`, or all three may be Dask arrays.
         """
         raise NotImplementedError
 
@@ -54,8 +42,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """The checked rows that count, their targets and their weights."""
         raise NotImplementedError
 
-    def _check_size(self, rows: int, columns: int) -> None:
-        """Raise if the solver cannot take this much, before any of it is copied."""
+    def _check_rows(self, X: Array) -> None:
+        """Raise if the solver cannot take this X, before any of it is copied."""
 
     def _expand(self, X: Array) -> Array:
         """The columns that the model is to see, before standardising."""
@@ -67,18 +55,22 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             check_settings(self)
             X, y, weights = self._rows(X, y, sample_weight)
             X = self._expand(X)
-            self._check_size(*X.shape)
+            self._check_rows(X)
             self.mean_, self.scale_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
             if self.standardize:
                 self.mean_, self.scale_ = mean_and_scale(X, weights)
-                X = self._standardised(X)
-            self.model_, cost = self._fit(X, y, weights)
+            self.model_, cost = self._fit(self._standardised(X), y, weights)
             self.cost_ = float(cost)
         return self
 
     def features(self, X: Any) -> Array:
         """X as `model_` takes it: expanded and standardised as the training rows were."""
         return self._standardised(self._expand(rows_to_predict(self, X)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -93,16 +85,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise
 
     def _standardised(self, X: Array) -> Array:
-        if not (np.count_nonzero(self.mean_) or np.count_nonzero(self.scale_ != 1)):
-            return X
-        X = X - self.mean_
-        X /= self.scale_
-        return X
+        return standardised(X, self.mean_, self.scale_)
 
     def _scores(self, X: Any) -> Array:
+        if is_dask(X):
+            check_is_fitted(self)
+            return chunked.by_chunks(partial(Estimator._scores, self), X)
         X = rows_to_predict(self, X)
         with no_grad():
-            pieces = (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X), ROWS_AT_ONCE))
+            pieces = (X[start : start + ROWS_AT_ONCE] for start in range(0, X.shape[0], ROWS_AT_ONCE))
             batches = (self._standardised(self._expand(piece)) for piece in pieces)
             return np.concatenate([np.asarray(self.model_(batch), float) for batch in batches])
 
@@ -111,7 +102,11 @@ def _without_weightless(X: Array, y: Array, weights: Array) -> tuple[Array, Arra
     counts = weights > 0
     if not counts.any():
         raise ValueError("Every row's weight is zero, so there is nothing to learn from.")
-    return (X, y, weights) if counts.all() else (X[counts], y[counts], weights[counts])
+    if counts.all():
+        return X, y, weights
+    return (
+        chunked.rows_where(counts, X, y, weights) if is_dask(X) else (X[counts], y[counts], weights[counts])
+    )
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
@@ -120,9 +115,23 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     class_weight: Any
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
+        if is_dask(X):
+            return self._chunked_rows(X, y, sample_weight)
         X, y = rows_to_fit(self, X, y)
         check_labels(y)
-        weights = row_weights(sample_weight, len(X))
+        return self._weighed_by_class(X, y, row_weights(sample_weight, len(y)))
+
+    def _chunked_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
+        """One row for each class, with that class's whole weight, stands in for all of its rows."""
+        X, y, weights = chunked.chunked_rows(self, X, y, sample_weight)
+        found, totals = chunked.class_totals(y, weights)
+        kept, labels, new_totals = self._weighed_by_class(np.arange(len(found)), found, totals)
+        factors, numbers = np.zeros(len(found)), np.zeros(len(found), int)
+        factors[kept], numbers[kept] = new_totals / totals[kept], labels
+        weights = weights * chunked.looked_up(y, found, factors)
+        return _without_weightless(X, chunked.looked_up(y, found, numbers), weights)
+
+    def _weighed_by_class(self, X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
         if isinstance(self.class_weight, Mapping):
             classes, labels = np.unique(y, return_inverse=True)
             factors = compute_class_weight(dict(self.class_weight), classes=classes, y=y)
@@ -162,15 +171,22 @@ class ProbabilisticClassifier(Classifier):
         return softmax(scores, axis=1) if scores.ndim == 2 else sigmoid(np.column_stack([-scores, scores]))
 
 
+def half_squared_error(scores: Array, targets: Array) -> Array:
+    """The regressors' loss of each row."""
+    return mse_loss(scores, targets, "none").reshape(scores.shape[0], -1).sum(axis=1) / 2
+
+
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """Takes one target a row or several. `model_` gives a column for each."""
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
-        X, y = rows_to_fit(self, X, y, multi_output=True, y_numeric=True)
+        if is_dask(X):
+            X, y, weights = chunked.chunked_rows(self, X, y, sample_weight, multi_output=True, y_numeric=True)
+        else:
+            X, y = rows_to_fit(self, X, y, multi_output=True, y_numeric=True)
+            weights = row_weights(sample_weight, len(y))
         self._target_shape = y.shape[1:]
-        return _without_weightless(
-            X, np.asarray(y, float).reshape(len(y), -1), row_weights(sample_weight, len(X))
-        )
+        return _without_weightless(X, y.astype(float, copy=False).reshape(len(y), -1), weights)
 
     def predict(self, X: Any) -> Array:
         """The predicted targets, with rows shaped as those of y were."""

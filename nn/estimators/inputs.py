@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -22,7 +23,7 @@ def rows_to_predict(estimator: Any, X: Any) -> Array:
         return X.astype(float, copy=False)
     check_is_fitted(estimator)
     refuse_text_columns(X)
-    return validate_data(estimator, X, dtype=np.float64, reset=False)
+    return _tidy(validate_data(estimator, X, dtype=np.float64, accept_sparse="csr", reset=False))
 
 
 def rows_to_fit(estimator: Any, X: Any, y: Any, **options: bool) -> tuple[Array, Array]:
@@ -31,8 +32,18 @@ def rows_to_fit(estimator: Any, X: Any, y: Any, **options: bool) -> tuple[Array,
         estimator.n_features_in_ = X.shape[1]
         return X.astype(float, copy=False), y
     refuse_text_columns(X)
-    X, y = validate_data(estimator, X, y, dtype=np.float64, **options)
-    return X, y
+    X, y = validate_data(estimator, X, y, dtype=np.float64, accept_sparse="csr", **options)
+    if sparse.issparse(y):
+        raise TypeError("Only X may be sparse, since the scores are dense anyway. Pass y.toarray().")
+    return _tidy(X), y
+
+
+def _tidy(X: Array) -> Array:
+    """Sparse rows as a `csr_array` that holds each entry once. The user's matrix is left as it is."""
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, copy=not X.has_canonical_format)
+        X.sum_duplicates()
+    return X
 
 
 def check_labels(y: Array) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 from autograd_lite import no_grad
 from autograd_lite.extend import Array
 
-from ..losses import cross_entropy, logistic_loss, mse_loss
+from ..losses import cross_entropy, logistic_loss
 from ..modules.module import Module
-from ..training.batches import Rows
-from ..training.costs import Loss, batch_cost
-from .base import ProbabilisticClassifier, Regressor
+from ..training.costs import Loss
+from ..training.storage import first_rows
+from .base import ProbabilisticClassifier, Regressor, half_squared_error
 from .networks import Trained
 
 
@@ -33,17 +33,15 @@ class _OwnModule(Trained):
             map(id, original.parameters())
         ):
             model = copy.deepcopy(model)
-            _check_detached(model, original, X[:2])
+            _check_detached(model, original, first_rows(X))
         with no_grad():
-            return model, _trial_copy(model)(X[:2]).shape[1:]
+            return model, _trial_copy(model)(first_rows(X)).shape[1:]
 
     def _trained(
         self, model: Module, X: Array, y: Array, weights: Array, loss: Loss | None, rng: np.random.Generator
     ) -> tuple[Module, float]:
         self._train(model, X, y, weights, loss=loss, seed=rng)
-        rows = Rows.of(X, y, None if np.all(weights == 1) else weights)
-        with no_grad():
-            return model, batch_cost(model, loss, rows, self.lam, {})(*rows.columns).item()
+        return model, self._cost(model, X, y, weights, loss)
 
 
 def _trial_copy(model: Module) -> Module:
@@ -66,10 +64,6 @@ def _check_detached(model: Module, original: Module, X: Array) -> None:
             "This module cannot be copied, as a function inside it holds on to its parameters. "
             "Pass a factory that builds a new one: lambda n_features, n_outputs: MyModule(...)."
         )
-
-
-def _half_squared_error(scores: Array, targets: Array) -> Array:
-    return mse_loss(scores, targets, "none").reshape(scores.shape[0], -1).sum(axis=1) / 2
 
 
 class ModuleClassifier(ProbabilisticClassifier, _OwnModule):
@@ -143,4 +137,4 @@ class ModuleRegressor(Regressor, _OwnModule):
             raise ValueError(
                 f"y has {targets} columns, but a row's scores have shape {shape}. Give one each."
             )
-        return self._trained(model, X, y.reshape(-1, *shape), weights, self.loss or _half_squared_error, rng)
+        return self._trained(model, X, y.reshape(-1, *shape), weights, self.loss or half_squared_error, rng)

@@ -12,8 +12,13 @@ from autograd_lite.extend import Array
 
 from ..models.classic import MLP
 from ..modules.module import Module
+from ..training.batches import Rows
+from ..training.costs import Loss, batch_cost
 from ..training.fitting import fit
-from .base import Estimator, ProbabilisticClassifier, Regressor, mean_and_scale
+from ..training.storage import is_dask
+from .base import Estimator, ProbabilisticClassifier, Regressor
+from .scaling import in_float32, mean_and_scale
+lazy from . import chunked
 
 
 class Trained(Estimator):
@@ -45,6 +50,13 @@ class Trained(Estimator):
             raise KeyboardInterrupt
         self.n_iter_ = len(self.history_)
 
+    def _cost(self, model: Module, X: Array, y: Array, weights: Array, loss: Loss | None = None) -> float:
+        if is_dask(X):
+            return chunked.cost_of(model, X, y, weights, loss, self.lam)
+        rows = Rows.of(X, y, None if np.all(weights == 1) else weights)
+        with no_grad():
+            return float(batch_cost(model, loss, rows, self.lam, {})(*rows.columns).item())
+
 
 class _Network(Trained):
     hidden: int | Sequence[int]
@@ -56,11 +68,10 @@ class _Network(Trained):
         quick = MLP(sizes, copy.deepcopy(self.activation), output, dtype=np.float32, rng=rng)
         if output == "softmax":  # a last layer that starts with variance 2 / n_in generalises a little better
             quick.parameters()[-2].data *= 6**0.5
-        self._train(quick, X.astype(np.float32, order="C"), y, weights, seed=rng)
+        self._train(quick, in_float32(X), y, weights, seed=rng)
         model = MLP(sizes, copy.deepcopy(self.activation), output, rng=0).eval()
         model.load_state_dict({name: array.astype(float) for name, array in quick.state_dict().items()})
-        with no_grad():
-            return model, model.cost(X, y, self.lam, weights).item()
+        return model, self._cost(model, X, y, weights)
 
 
 class MLPClassifier(ProbabilisticClassifier, _Network):
@@ -116,7 +127,7 @@ class MLPRegressor(Regressor, _Network):
     def _fit(self, X: Array, y: Array, weights: Array) -> tuple[MLP, float]:
         self.target_mean_, self.target_scale_ = mean_and_scale(y, weights)
         y = (y - self.target_mean_) / self.target_scale_
-        self.target_scale_ *= y.any(axis=0)  # a constant target is then predicted exactly
+        self.target_scale_ *= np.asarray(y.any(axis=0))  # a constant target is then predicted exactly
         return self._network(X, y, weights, y.shape[1], "linear")
 
     def _scores(self, X: Any) -> Array:

@@ -9,6 +9,7 @@ from autograd_lite import sigmoid, softmax
 from autograd_lite.extend import Array
 
 from ..losses import cross_entropy, logistic_loss
+from .conjugate import conjugate_gradients
 
 type Outcome = Literal["converged", "separable", "unfinished"]
 
@@ -37,7 +38,7 @@ class LogisticProblem:
             p = sigmoid(scores) if self.outputs == 1 else softmax(scores, axis=1)
             slopes = self.weights[:, None] * (p - self.targets)  # of the loss, in the scores
             gradient = self._level((slopes.T @ self.Z).T + self.penalty * u)
-            step = self._exact_step(p, gradient) if u.size <= SMALL else self._cg_step(p, gradient, accuracy)
+            step = self._step(p, gradient, accuracy)
             change, promise = self.Z @ step, -float(np.vdot(gradient, step))
             if promise <= TOLERANCE * cost:
                 if penalised or abs(change).max() < 0.1:
@@ -66,6 +67,11 @@ class LogisticProblem:
     def _level(self, u: Array) -> Array:
         """Raising all classes' scores together changes no softmax, so that direction is taken out."""
         return u if self.outputs == 1 else u - u.mean(axis=1, keepdims=True)
+
+    def _step(self, p: Array, gradient: Array, accuracy: float) -> Array:
+        return (
+            self._exact_step(p, gradient) if gradient.size <= SMALL else self._cg_step(p, gradient, accuracy)
+        )
 
     def _exact_step(self, p: Array, gradient: Array) -> Array:
         """The step from the whole Hessian. A row's share is (diag(p) - p pᵀ) ⊗ z zᵀ, times its weight."""
@@ -116,18 +122,6 @@ class LogisticProblem:
 
         diagonal = summed(squares, weighted * (1 - p)) + self.penalty
         diagonal += 1e-12 * diagonal.max()
-        step, residual = np.zeros_like(gradient), -gradient
-        direction = self._level(residual / diagonal)
-        error = first_error = np.vdot(residual, direction)
-        for _ in range(500):
-            product = hessian_times(direction)
-            curvature = np.vdot(direction, product)
-            if curvature <= 0:
-                return step if step.any() else direction
-            step, residual = step + error / curvature * direction, residual - error / curvature * product
-            scaled = self._level(residual / diagonal)
-            previous, error = error, np.vdot(residual, scaled)
-            if error <= accuracy * first_error:
-                break
-            direction = scaled + error / previous * direction
-        return step
+        return conjugate_gradients(
+            hessian_times, lambda r: self._level(r / diagonal), -gradient, accuracy, 500
+        )

@@ -112,15 +112,20 @@ class Features:
         for start in range(0, len(X), 4096):
             rows = (X[start : start + 4096] - centre) * np.sqrt(scale[start : start + 4096, None])
             matrix += rows.T @ rows
-        inverse = _factorised(matrix, 1.0)
+        return newton_by_features(X, scale, centre, matrix)
 
-        def solve(r: Array, total: float) -> tuple[Array, float]:
-            level = (scale @ r - total) / scale.sum()
-            w = inverse((scale * (r - level)) @ X)
-            b = level - centre @ w
-            return scale * (r - X @ w - b), b
 
-        return solve
+def newton_by_features(X: Array, scale: Array, centre: Array, scatter: Array) -> Solve:
+    """`newton` for a diagonal of 1 / scale, from the rows' `centre` and `scatter` with those weights."""
+    inverse = _factorised(scatter, 1.0)
+
+    def solve(r: Array, total: float) -> tuple[Array, float]:
+        level = (scale @ r - total) / scale.sum()
+        w = inverse((scale * (r - level)) @ X)
+        b = level - centre @ w
+        return scale * (r - X @ w - b), b
+
+    return solve
 
 
 def _mixed(a: Array, matrix: Array) -> Array:

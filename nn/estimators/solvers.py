@@ -9,6 +9,7 @@ from .duals import Solution, evaluate
 from .interior import by_interior_points
 from .pairs import by_pairs
 from .similarities import Features, Gram, Similarities
+from .sparse_similarities import SparseFeatures
 
 _FEW_ROWS = 200  # up to which an answer that is exact to rounding takes no time
 _EXACT = 1e-10
@@ -35,6 +36,12 @@ def solve_linear(X: Array, problems: Array, prices: Array, tol: float) -> list[S
     if len(X) > max(20_000, 40 * X.shape[1]):
         return [_by_bundles(X, signs, prices, tol) for signs in problems]
     return _on_all_rows(X, problems, prices, tol)
+
+
+def solve_sparse(X: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:
+    """From the features in a CSR matrix."""
+    K = SparseFeatures(X)
+    return _completed(by_active_sets(K, problems, prices, _aim(prices, tol)), K, problems, prices, tol)
 
 
 def _on_all_rows(X: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:

@@ -7,13 +7,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, gen_batches
 
-from autograd_lite.extend import Array
+from autograd_lite.extend import Array, Sparse
 
 from ..models.classic import SVM
 from ..models.kernels import Kernel, KernelSVM
+from ..training.storage import is_dask, is_sparse, take
 from .base import Classifier, LinearCoefficients
 from .duals import Solution
-from .solvers import solve_kernel, solve_linear
+from .scaling import matrix_and_centre, unstandardised
+from .solvers import solve_kernel, solve_linear, solve_sparse
 
 LARGEST_MATRIX = 10_000  # rows and columns, which take 800 MB
 _BATCH, _TILE = 512, 192
@@ -49,16 +51,33 @@ class SVMClassifier(LinearCoefficients, Classifier):
         self.landmarks, self.random_state = landmarks, random_state
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
+        if is_dask(X):
+            warnings.warn(
+                "SVMClassifier's solver needs all rows at once, so X is gathered into this process. Train "
+                "nn.SVM with nn.fit to leave it in its chunks, or pass X.compute() if it fits in memory.",
+                stacklevel=3,
+            )
+            X = X.compute()
         rows = super()._rows(X, y, sample_weight)
         weighs = True if sample_weight is None else np.asarray(sample_weight) > 0
         self.support_ = np.flatnonzero(np.isin(np.asarray(y).ravel(), self.classes_) & weighs)  # so far
         return rows
 
-    def _check_size(self, rows: int, columns: int) -> None:
-        if self.kernel == "linear" and min(rows, columns) > LARGEST_MATRIX:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.kernel == "linear"
+        return tags
+
+    def _check_rows(self, X: Array) -> None:
+        if is_sparse(X) and self.kernel != "linear":
+            raise TypeError(
+                f"The {self.kernel} kernel keeps rows as dense landmarks, so it takes no sparse X. Use "
+                'kernel="linear", or call X.toarray() if it is small.'
+            )
+        if self.kernel == "linear" and not is_sparse(X) and min(X.shape) > LARGEST_MATRIX:
             raise ValueError(
                 f"The exact solver takes at most {LARGEST_MATRIX:,} rows or as many features, but X has "
-                f"shape {(rows, columns)}. Train nn.SVM with nn.fit instead, or keep fewer features."
+                f"shape {X.shape}. Train nn.SVM with nn.fit, pass a sparse X, or keep fewer features."
             )
 
     def _fit(self, X: Array, y: Array, weights: Array) -> tuple[SVM, float]:
@@ -69,7 +88,7 @@ class SVMClassifier(LinearCoefficients, Classifier):
         weights = np.array([solution.weights for solution in solutions])
         support = weights.any(axis=0)
         self.support_, self.dual_coef_ = self.support_[support], weights[:, support]
-        self.support_vectors_ = X[support] * self.scale_ + self.mean_
+        self.support_vectors_ = unstandardised(take(X, support), self.mean_, self.scale_)
         with np.errstate(divide="ignore"):
             margins = 1 / np.sqrt([solution.squared_norm for solution in solutions])
         self.margin_ = margins if classes > 2 else float(margins[0])
@@ -87,11 +106,15 @@ class SVMClassifier(LinearCoefficients, Classifier):
 
     def _linear(self, X: Array, problems: Array, prices: Array) -> tuple[SVM, list[Solution]]:
         columns = X.shape[1]
-        # Far from 0, the rows' products would cancel. Near it, centring would only fill in the zeros of X.
-        centre = X.mean(axis=0)
-        centre *= centre @ centre > 0.9 * np.vecdot(X, X).mean()
-        X = X - centre if centre.any() else X  # the bias makes up for it
-        solutions = solve_linear(X, problems, prices, self.tol)
+        if type(X) is Sparse:
+            X, shift = matrix_and_centre(X)  # the bias makes up for leaving the rows where they are
+            centre, solutions = -shift, solve_sparse(X, problems, prices, self.tol)
+        else:
+            # Far from 0, the rows' products would cancel. Near it, centring would only fill in X's zeros.
+            centre = X.mean(axis=0)
+            centre *= centre @ centre > 0.9 * np.vecdot(X, X).mean()
+            X = X - centre if centre.any() else X  # the bias makes up for it
+            solutions = solve_linear(X, problems, prices, self.tol)
         model = SVM(columns, len(self.classes_))
         model.weight.data = w = np.array([solution.weights for solution in solutions]) @ X
         _set_bias(model, solutions, w @ centre)

@@ -29,16 +29,20 @@ def whiten(X: Array, weights: Array, lam: float) -> Whitened:
     centre, varies = weights @ X / weights.sum(), (X[0] != X).any(axis=0)
     centred = X.compress(varies, axis=1)
     centred -= centre[varies]
-    directions, penalty = np.zeros((0, 0)), np.zeros(0)
-    if varies.any():
-        solve = _wide if centred.shape[1] >= len(X) else _tall
-        directions, penalty = solve(centred * np.sqrt(weights)[:, None], lam)
+    directions, penalty = whitening_directions(centred * np.sqrt(weights)[:, None], lam, len(X))
     basis = np.zeros((X.shape[1], len(penalty)))
     basis[varies] = directions
     height = weights.sum() ** -0.5
     Z = np.full((len(X), 1 + len(penalty)), height)
     np.matmul(centred, directions, out=Z[:, 1:])
     return Whitened(Z, np.append(0.0, penalty), basis, centre, height)
+
+
+def whitening_directions(A: Array, lam: float, rows: int) -> tuple[Array, Array]:
+    """The directions and their penalties. A has the products of the centred columns of `rows` rows."""
+    if not A.shape[1]:
+        return np.zeros((0, 0)), np.zeros(0)
+    return (_wide if A.shape[1] >= rows else _tall)(A, lam)
 
 
 def _lengths(A: Array, lam: float) -> Array:

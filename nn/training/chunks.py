@@ -9,13 +9,12 @@ from typing import Any
 import dask
 import dask.array
 import numpy as np
+lazy from scipy import sparse
 
 from autograd_lite.extend import Array, Sparse
 
 from .batches import Batch, Rows, as_batch, check_lengths, check_weights, take_batch
 from .storage import is_dask
-
-lazy from scipy import sparse
 
 # Dask's functions are mostly without annotations.
 da: Any = dask.array

@@ -28,6 +28,12 @@ def take(column: Array, rows: Any) -> Array:
     return column.take_rows(rows) if type(column) is Sparse else column[rows]
 
 
+def first_rows(column: Array) -> Array:
+    """Two rows in memory, to try a model on."""
+    rows = take(column, slice(2))
+    return rows.compute() if is_dask(rows) else rows
+
+
 def is_finite(column: Array) -> bool:
     """Whether it holds no NaN and no infinity."""
     return bool(np.isfinite(column.entries.matrix.data if type(column) is Sparse else column).all())

@@ -27,7 +27,8 @@ CLASSIFIERS = [
 ]
 REGRESSORS = [est.LinearRegressor(), est.MLPRegressor(8, **QUICK), est.ModuleRegressor(nn.Linear, **QUICK)]
 ROUNDING = {
-    "check_sample_weight_equivalence_on_dense_data": "It asks for 7 digits; networks train in float32."
+    f"check_sample_weight_equivalence_on_{kind}_data": "It asks for 7 digits; networks train in float32."
+    for kind in ("dense", "sparse")
 }
 
 

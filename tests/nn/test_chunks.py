@@ -10,12 +10,13 @@ from unittest import mock
 import dask.array as da
 import distributed
 import numpy as np
+import psutil
 import pytest
+from autograd_lite.nn.training.batches import Rows
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 from autograd_lite import nn
-from autograd_lite.nn.training.batches import Rows
 
 rng = np.random.default_rng(0)
 X, y, WEIGHTS = rng.normal(size=(101, 4)), rng.integers(0, 3, 101), rng.integers(0, 3, 101)
@@ -113,12 +114,12 @@ def client(cluster):
 
 
 def generated(chunks):
-    """Rows that only the workers make, 8 MB to a chunk."""
-    rows = da.random.default_rng(0).normal(size=(chunks * 10_000, 100), chunks=(10_000, 100))
+    """Rows that only the workers make, 4 MB to a chunk."""
+    rows = da.random.default_rng(0).normal(size=(chunks * 5000, 100), chunks=(5000, 100))
     return rows, (rows[:, 0] > 0).astype(int)
 
 
-@pytest.mark.parametrize("batch_size", [None, 5000])
+@pytest.mark.parametrize("batch_size", [None, 2500])
 def test_the_clients_memory_is_flat(client, batch_size):
     def peak(chunks):
         tracemalloc.start()
@@ -129,16 +130,14 @@ def test_the_clients_memory_is_flat(client, batch_size):
             tracemalloc.stop()
 
     small = peak(4)
-    assert peak(40) < small + 8e6  # 288 MB more data, and less than one chunk more memory
+    assert peak(40) < small + 4e6  # 144 MB more data, and less than one chunk more memory
 
 
-def test_a_worker_is_killed_part_way(client, cluster):
+def test_a_worker_is_killed_part_way(client):
     def kill_one(epoch, epochs):
         if epoch == 2:
             holder = next(address for address, keys in client.has_what().items() if keys)
-            next(
-                nanny for nanny in cluster.workers.values() if nanny.worker_address == holder
-            ).process.process.kill()
+            psutil.Process(client.run(os.getpid)[holder]).kill()
         return 1.0
 
     before = set(client.run(os.getpid).values())
