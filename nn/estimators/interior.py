@@ -6,6 +6,7 @@ from autograd_lite.extend import Array
 
 from .duals import ROUNDING, Solution, bounds, evaluate
 from .similarities import Similarities
+from .sparse_similarities import LARGEST_BLOCK, SparseFeatures
 
 
 @np.errstate(all="ignore")
@@ -51,20 +52,27 @@ def by_interior_points(
 
 
 def _snapped(
-    K: Similarities, near: Solution, at_bound: Array, signs: Array, prices: Array, tol: float
+    K: Similarities, near: Solution, at_bound: Array, signs: Array, prices: Array, tol: float, tries: int = 4
 ) -> Solution:
     """Interior weights only approach their bounds. Put them there, and the others' rows on the margin."""
     low, high = bounds(signs, prices)
     a = np.where(at_bound[0], low, np.where(at_bound[1], high, near.weights))
     free = np.flatnonzero(~at_bound.any(axis=0))
-    if 0 < len(free) <= 2000:
+    if isinstance(K, SparseFeatures) and len(free) > LARGEST_BLOCK:  # too many to form their block of K
+        solve = K.among(free).newton(1e-6 / prices[free])
+        a[free] += solve((signs - K.times(a) - near.bias)[free], -a.sum())[0]
+    elif 0 < len(free) <= 2000:
         block = K.among(free).matrix()
         size = block.diagonal().mean() or 1.0
         matrix = np.pad(block, (0, 1), constant_values=size)
         matrix[-1, -1] = 0
         errors = np.append((signs - K.times(a) - near.bias)[free], -a.sum() * size)
         a[free] += np.linalg.lstsq(matrix, errors, rcond=1e-12)[0][:-1]
-    a = np.clip(a, low, high)
+    crossed, a = np.array([a < low, a > high]), np.clip(a, low, high)
     snapped = evaluate(a, K.times(a), signs, prices)
     is_feasible = abs(a.sum()) <= 1e-8 * abs(a).sum()
-    return snapped if is_feasible and snapped.gap <= max(near.gap, tol * near.cost / 10) else near
+    if is_feasible and snapped.gap <= max(near.gap, tol * near.cost / 10):
+        return snapped
+    if tries > 1 and crossed.any():  # those weights belong at a bound too
+        return _snapped(K, near, at_bound | crossed, signs, prices, tol, tries - 1)
+    return near

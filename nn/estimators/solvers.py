@@ -39,9 +39,9 @@ def solve_linear(X: Array, problems: Array, prices: Array, tol: float) -> list[S
 
 
 def solve_sparse(X: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:
-    """From the features in a CSR matrix."""
-    K = SparseFeatures(X)
-    return _completed(by_active_sets(K, problems, prices, _aim(prices, tol)), K, problems, prices, tol)
+    """From a CSR matrix. Thousands of its rows may be on the margin, which suits interior points best."""
+    K = SparseFeatures(X[:, np.flatnonzero(np.bincount(X.indices, minlength=1))])  # without empty columns
+    return [by_interior_points(K, signs, prices, tol) for signs in problems]
 
 
 def _on_all_rows(X: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:
