@@ -5,7 +5,6 @@ from typing import Any
 
 from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -48,9 +47,12 @@ def suggest_model(X: Any, y: Any, *, classification: bool | None = None) -> Sugg
     size = f"With {rows:,} rows of {features:,} feature{'s' * (features != 1)}"
     strengths = [0.01, 0.1, 1, 10, 100]
     if sparse.issparse(X):
-        model = LogisticRegression(max_iter=1000) if classes else Ridge()
+        # Standardising would make the rarest words count the most.
+        model = (
+            LogisticClassifier(standardize=False) if classes else LinearRegressor(lam=1, standardize=False)
+        )
         reason = f"{size}, stored sparsely, a linear model is quick and keeps them sparse."
-        return Suggestion("linear model", model, {"alpha": strengths}, reason)
+        return Suggestion("linear model", model, {"lam": strengths}, reason)
     if 2 * features >= rows or (features > MANY_FEATURES and rows <= MANY_ROWS):
         model = LogisticClassifier() if classes else LinearRegressor(lam=1)
         reason = f"{size}, there are too few rows for each feature to fit anything more flexible."

@@ -21,6 +21,7 @@ from .labels import Classes, check_scores, classes_for, numbered
 from .passes import Evaluating, Pass, accumulating, measuring, stepping, updater
 from .resuming import Checkpoint
 from .schedules import Schedule, as_schedule
+from .storage import first_rows
 
 _VALIDATION_ROWS = 512  # at a time, unless the training batches are larger
 
@@ -78,7 +79,7 @@ def fit(
     cost = batch_cost(model, loss, data, lam, cost_options)
     if classes is not None and isinstance(data, Rows):
         with Evaluating(model):
-            check_scores(model, data.columns[0][:2], data.columns[1][:2], classes)
+            check_scores(model, first_rows(data.columns[0]), first_rows(data.columns[1]), classes)
     if optimizer is None or callable(optimizer):
         optimizer = (optimizer or Adam)(model.parameters(), lr=0.01 if is_full_batch else 0.001)
     _check_optimizer(optimizer, model)

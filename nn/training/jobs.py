@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import Tensor
+from autograd_lite.extend import Sparse
 
 from ..checkpoints import packed
 from ..layers.basic import Seed
 from ..modules.module import Module
 from ..optimizers import Optimizer
+from .storage import is_dask
+lazy from .chunks import as_dask
 
 type Job = dict[str, str]
 
@@ -66,11 +69,14 @@ def _described(x: Any, entries: int = _MOST_ENTRIES) -> str:
 
 def fingerprint(data: Any, entries: int = _MOST_ENTRIES) -> str:
     """A hash of an array's shape and numbers. Of more than `entries` numbers, it reads only some rows."""
+    if type(data) is Sparse:
+        return _hash(_described([data.entries.matrix, data.less], 2 * entries).encode())
+    data = as_dask(data) if is_dask(data) else data
     shape, is_sparse = tuple(data.shape), hasattr(data, "tocsr")
     data = data.data if isinstance(data, Tensor) else data
     data = data.tocsr() if is_sparse else getattr(data, "iloc", data)
     size = data.nnz if is_sparse else math.prod(shape)
-    if hasattr(data, "dask"):  # rows from all over would compute every chunk
+    if is_dask(data):  # rows from all over would compute every chunk
         data = data.blocks[0][:_MOST_ROWS].compute()
         is_sparse = hasattr(data, "tocsr")
     elif shape:

@@ -24,7 +24,7 @@ from .chunks import combined, delayed
 from .compiling import Runner
 from .passes import check_data
 
-_KEPT_COPIES = 16  # in a worker, for all its threads and jobs
+_KEPT_JOBS = 4  # by each thread of a worker
 
 
 class _Outcome(NamedTuple):
@@ -99,16 +99,24 @@ class RemoteRunner(Runner):
         return float(outcome.total / len(self._data))
 
 
-@lru_cache(_KEPT_COPIES)
-def _unpacked(job: bytes, thread: int) -> tuple[Runner, list[Module], list[Tensor]]:
-    """A copy for each thread, since tasks write to it. It is kept, so that it is compiled only once."""
+def _unpacked(job: bytes) -> tuple[Runner, list[Module], list[Tensor]]:
     unpickler = pickle.Unpickler(io.BytesIO(job))
     function, model, expected, compile = unpickler.load()
     return Runner(function, model, expected, compile), model.modules(), unpickler.load()
 
 
+class _Copies(threading.local):
+    """Each thread has its own copy of a job, since tasks write to it. It is kept, and compiled only once."""
+
+    def __init__(self) -> None:
+        self.of = lru_cache(_KEPT_JOBS)(_unpacked)
+
+
+_COPIES = _Copies()
+
+
 def _on_chunk(message: _Message, batch: Batch) -> _Outcome:
-    runner, modules, tensors = _unpacked(message.job, threading.get_ident())
+    runner, modules, tensors = _COPIES.of(message.job)
     assign(zip(tensors, message.values))
     for module, mode in zip(modules, message.modes):
         module.training = mode

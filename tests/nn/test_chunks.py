@@ -16,6 +16,7 @@ from autograd_lite.nn.training.batches import Rows
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+import autograd_lite as al
 from autograd_lite import nn
 
 rng = np.random.default_rng(0)
@@ -75,6 +76,24 @@ def test_dropout_needs_minibatches():
         nn.fit(model, CHUNKED, y, nn.cross_entropy)
     history = nn.fit(model, CHUNKED, y, nn.cross_entropy, batch_size=8, epochs=3, lr=0.03, seed=0)
     assert history.loss[-1] < history.loss[0]
+
+
+@pytest.mark.parametrize("batch_size", [None, 16])
+@pytest.mark.parametrize("rows", [CHUNKED, sparse.csr_array(X), al.as_array(sparse.csr_array(X))])
+def test_an_interrupted_fit_resumes(rows, batch_size, tmp_path):
+    def train(path, stop=None):
+        def schedule(epoch, epochs):
+            if epoch == stop:
+                raise KeyboardInterrupt
+            return 1.0
+
+        model, settings = network(), {"batch_size": batch_size, "validation": 0.2, "schedule": schedule}
+        history = nn.fit(model, rows, y, epochs=4, seed=0, checkpoint=tmp_path / path, **settings)
+        return np.hstack([history.loss, history.validation_loss, model(X).numpy().ravel()])
+
+    with pytest.warns(UserWarning, match="interrupted after 2"):
+        train("broken", stop=2)
+    assert np.array_equal(train("broken", stop=0), train("whole"))  # epoch 0 is not run again
 
 
 def test_bad_input():
