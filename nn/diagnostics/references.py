@@ -13,11 +13,13 @@ from sklearn.preprocessing import StandardScaler
 
 from autograd_lite.extend import Array
 
+from ..estimators import LinearRegressor
 from .results import cell
 from .splitting import Split
 from .trials import Job, Trial, run_trials
 
 _MOST_ROWS_A_TREE = 10_000
+_MOST_TRIED = 500  # sparse features, at each split of a tree
 _BEST_FEATURES = (2, 6)
 
 
@@ -25,8 +27,10 @@ def _references(data: Split, classification: bool) -> dict[str, Any]:
     rows, scaler = len(data.train), StandardScaler(with_mean=not sparse.issparse(data.train.X))
     ridge = RidgeCV(np.logspace(-6, 3, 10))
     linear = LogisticRegression(alpha=1 / 30, max_iter=300) if classification else ridge
+    # Half of a vocabulary at each split would be far too slow.
+    tried = min(0.5, _MOST_TRIED / data.train.X.shape[-1]) if sparse.issparse(data.train.X) else 0.5
     forest = (ExtraTreesClassifier if classification else ExtraTreesRegressor)(
-        40, min_samples_leaf=2, max_features=0.5, bootstrap=True, max_samples=min(rows, _MOST_ROWS_A_TREE)
+        40, min_samples_leaf=2, max_features=tried, bootstrap=True, max_samples=min(rows, _MOST_ROWS_A_TREE)
     )
     features = data.train.X.shape[-1] if data.train.X.ndim > 1 else 100  # text, a row a string
 
@@ -34,8 +38,10 @@ def _references(data: Split, classification: bool) -> dict[str, Any]:
         landmarks = Nystroem(gamma=1 / (width * columns), n_components=min(rows, 200))
         return make_pipeline(scaler, *steps, landmarks, linear)
 
+    # RidgeCV would form a dense matrix of rows by rows from wide sparse ones.
+    regression = LinearRegressor(1.0) if sparse.issparse(data.train.X) else ridge
     models = {
-        "a linear model": make_pipeline(scaler, LogisticRegression() if classification else ridge),
+        "a linear model": make_pipeline(scaler, LogisticRegression() if classification else regression),
         "a forest": forest,
         "a narrow Gaussian kernel model": kernel(features, 1),
         "a wide Gaussian kernel model": kernel(features, 10),

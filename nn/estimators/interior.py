@@ -71,7 +71,8 @@ def _snapped(
     crossed, a = np.array([a < low, a > high]), np.clip(a, low, high)
     snapped = evaluate(a, K.times(a), signs, prices)
     is_feasible = abs(a.sum()) <= 1e-8 * abs(a).sum()
-    if is_feasible and snapped.gap <= max(near.gap, tol * near.cost / 10):
+    allowed = tol if isinstance(K, SparseFeatures) else tol / 10  # iterative steps end less near the optimum
+    if is_feasible and snapped.gap <= max(near.gap, allowed * near.cost):
         return snapped
     if tries > 1 and crossed.any():  # those weights belong at a bound too
         return _snapped(K, near, at_bound | crossed, signs, prices, tol, tries - 1)

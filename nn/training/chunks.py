@@ -17,9 +17,8 @@ from .batches import Batch, Rows, as_batch, check_lengths, check_weights, take_b
 from .storage import is_dask
 
 # Dask's functions are mostly without annotations.
-da: Any = dask.array
-delayed: Any = dask.delayed
-compute: Any = dask.compute
+_dask: Any = dask
+da, delayed, compute = _dask.array, _dask.delayed, _dask.compute
 
 _CHUNKS_AT_ONCE = 4  # are fetched and shuffled together for minibatches
 _FAN_IN = 8  # results that one task combines
@@ -131,7 +130,7 @@ class Chunks(Rows):
 
     def _shuffled(self, rng: np.random.Generator) -> Iterator[Batch]:
         """The chunks in a random order, a few at a time, with the rows of those few shuffled together."""
-        groups = batched(rng.permutation(len(self.parts)), _CHUNKS_AT_ONCE, strict=False)
+        groups = batched(rng.permutation(len(self.parts)).tolist(), _CHUNKS_AT_ONCE, strict=False)
         pool: Batch = None, None, None
         waiting = np.arange(0)  # the pool's rows that are still to be served
         for size in self._each_size():

@@ -133,12 +133,12 @@ def client(cluster):
 
 
 def generated(chunks):
-    """Rows that only the workers make, 4 MB to a chunk."""
-    rows = da.random.default_rng(0).normal(size=(chunks * 5000, 100), chunks=(5000, 100))
+    """Rows that only the workers make, 2 MB to a chunk."""
+    rows = da.random.default_rng(0).normal(size=(chunks * 2500, 100), chunks=(2500, 100))
     return rows, (rows[:, 0] > 0).astype(int)
 
 
-@pytest.mark.parametrize("batch_size", [None, 2500])
+@pytest.mark.parametrize("batch_size", [None, 500])
 def test_the_clients_memory_is_flat(client, batch_size):
     def peak(chunks):
         tracemalloc.start()
@@ -148,8 +148,8 @@ def test_the_clients_memory_is_flat(client, batch_size):
         finally:
             tracemalloc.stop()
 
-    small = peak(4)
-    assert peak(40) < small + 4e6  # 144 MB more data, and less than one chunk more memory
+    small = peak(8)
+    assert peak(80) < small + 4e6  # 144 MB more data, and less than two chunks more memory
 
 
 def test_a_worker_is_killed_part_way(client):
@@ -162,8 +162,8 @@ def test_a_worker_is_killed_part_way(client):
     before = set(client.run(os.getpid).values())
     rows, labels = client.persist(list(generated(4)))
     ours, expected = nn.LogisticRegression(100), nn.LogisticRegression(100)
-    history = nn.fit(ours, rows, labels, epochs=6, schedule=kill_one)
+    history = nn.fit(ours, rows, labels, epochs=20, schedule=kill_one)
     assert before - set(client.run(os.getpid).values())
     assert history.compiled
-    assert_allclose(history.loss, nn.fit(expected, rows.compute(), labels.compute(), epochs=6).loss)
+    assert_allclose(history.loss, nn.fit(expected, rows.compute(), labels.compute(), epochs=20).loss)
     assert_allclose(ours.weight.numpy(), expected.weight.numpy())

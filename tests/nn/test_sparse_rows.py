@@ -35,7 +35,8 @@ def test_fit(make, options):
 
 
 def test_only_a_full_batch_is_compiled():
-    assert nn.fit(MODELS[1](), X, y, epochs=400).compiled
+    history = nn.fit(MODELS[1](), X, y, epochs=400)
+    assert history.compiled, history.why_eager
     assert not nn.fit(MODELS[1](), X, y, epochs=30, batch_size=4).compiled
 
 
