@@ -19,7 +19,7 @@ from .splitting import Split
 from .trials import Job, Trial, run_trials
 
 _MOST_ROWS_A_TREE = 10_000
-_MOST_TRIED = 500  # sparse features, at each split of a tree
+_MOST_SPARSE_FEATURES = 5000  # beyond which a forest takes minutes
 _BEST_FEATURES = (2, 6)
 
 
@@ -27,10 +27,8 @@ def _references(data: Split, classification: bool) -> dict[str, Any]:
     rows, scaler = len(data.train), StandardScaler(with_mean=not sparse.issparse(data.train.X))
     ridge = RidgeCV(np.logspace(-6, 3, 10))
     linear = LogisticRegression(alpha=1 / 30, max_iter=300) if classification else ridge
-    # Half of a vocabulary at each split would be far too slow.
-    tried = min(0.5, _MOST_TRIED / data.train.X.shape[-1]) if sparse.issparse(data.train.X) else 0.5
     forest = (ExtraTreesClassifier if classification else ExtraTreesRegressor)(
-        40, min_samples_leaf=2, max_features=tried, bootstrap=True, max_samples=min(rows, _MOST_ROWS_A_TREE)
+        40, min_samples_leaf=2, max_features=0.5, bootstrap=True, max_samples=min(rows, _MOST_ROWS_A_TREE)
     )
     features = data.train.X.shape[-1] if data.train.X.ndim > 1 else 100  # text, a row a string
 
@@ -46,6 +44,8 @@ def _references(data: Split, classification: bool) -> dict[str, Any]:
         "a narrow Gaussian kernel model": kernel(features, 1),
         "a wide Gaussian kernel model": kernel(features, 10),
     }
+    if sparse.issparse(data.train.X) and features > _MOST_SPARSE_FEATURES:
+        return {name: model for name, model in models.items() if model is not forest}
     for count in _BEST_FEATURES:
         if count < features:  # features that say nothing blur a kernel's distances
             best = SelectFromModel(forest, threshold=-np.inf, max_features=count)

@@ -17,7 +17,7 @@ from .epochs import DivergenceError as DivergenceError
 from .epochs import Run
 from .history import History
 from .jobs import describe_job
-from .labels import Classes, check_scores, classes_for, numbered
+from .labels import Classes, check_scores, classes_for, numbered_targets
 from .passes import Evaluating, Pass, accumulating, measuring, stepping, updater
 from .resuming import Checkpoint
 from .schedules import Schedule, as_schedule
@@ -73,7 +73,9 @@ def fit(
     classes = classes_for(model, y)
     file = None if checkpoint is None else Checkpoint(checkpoint, rng, classes)
     splitter = rng if file is None else file.splitter()
-    data, held_out = _split(as_data(X, numbered(y, classes), sample_weight), validation, splitter, classes)
+    data, held_out = _split(
+        as_data(X, numbered_targets(y, classes), sample_weight), validation, splitter, classes
+    )
     is_full_batch = isinstance(data, Rows) and batch_size is None
     data = _batched(data, batch_size, epochs, rng)
     cost = batch_cost(model, loss, data, lam, cost_options)
@@ -129,7 +131,7 @@ def _split(
             raise ValueError("A share cannot be held out of ready-made batches. Pass validation=(X, y).")
         return data.split(float(validation), rng)
     if isinstance(validation, (tuple, list)) and len(validation) == 2 and not _is_batch(validation[0]):
-        return data, Rows.of(validation[0], numbered(validation[1], classes))
+        return data, Rows.of(validation[0], numbered_targets(validation[1], classes))
     if hasattr(validation, "shape") or not isinstance(validation, Iterable):
         raise TypeError("validation must be a pair (X, y), a share such as 0.2, or an iterable of batches.")
     return data, Stream(validation)

@@ -17,9 +17,6 @@ type Classes = tuple[str, ...] | None
 
 def classes_in(y: Any) -> Classes:
     """The distinct labels in sorted order, or None if y holds no text."""
-    if is_dask(y):
-        y = as_dask(y)
-        y = distinct(y) if y.dtype.kind in "OUT" else None
     if isinstance(y, (list, tuple)):
         y = np.array(y, object) if any(isinstance(label, str) for label in y) else None
     if isinstance(y, Operand) or not hasattr(y, "shape") or np.asarray(y).dtype.kind not in "OUT":
@@ -35,19 +32,28 @@ def classes_in(y: Any) -> Classes:
 
 def classes_for(model: Module, y: Any) -> Classes:
     """The classes to train on. A model that already knows all of y's labels keeps its numbering."""
+    if is_dask(y):
+        y = distinct(y) if (y := as_dask(y)).dtype.kind in "OUT" else None
     found, known = classes_in(y), getattr(model, "classes_", None)
     return known if found and known and set(found) <= set(known) else found
 
 
 def numbered(y: Any, classes: Classes) -> Any:
     """Each label's place among the classes. Labels that are numbers already stay as they are."""
-    if classes is not None and is_dask(y) and (y := as_dask(y)).dtype.kind in "OUT":
-        return y.map_blocks(partial(numbered, classes=classes), meta=np.zeros((0,) * y.ndim, int))
     if classes is None or (found := classes_in(y)) is None:
         return y
     if unknown := sorted(set(found) - set(classes)):
         raise ValueError(f"The label {unknown[0]!r} is not among those of the training rows.")
     return np.searchsorted(np.array(classes), np.array(np.asarray(y).tolist()))
+
+
+def numbered_targets(y: Any, classes: Classes) -> Any:
+    """`numbered`, also for Dask arrays. It is apart because `jit` would inspect Dask in every model's cost."""
+    if not is_dask(y):
+        return numbered(y, classes)
+    if classes is None or (y := as_dask(y)).dtype.kind not in "OUT":
+        return y
+    return y.map_blocks(partial(numbered, classes=classes), meta=np.zeros((0,) * y.ndim, int))
 
 
 def named(numbers: Array, classes: Classes) -> Array:

@@ -170,3 +170,10 @@ def test_remedies_replace_the_deprecated_C():
         model = make_pipeline(LogisticRegression(C=0.01)).fit(*overfitted().train)
     changed = [r.applied_to(model).fit(*overfitted().train) for r in changes_of_flexibility(model, True)]
     assert [each[-1].alpha for each in changed] == [10, 1]
+
+
+def test_a_diagnosis_of_very_wide_sparse_rows():
+    y = np.arange(200) % 2
+    X = sparse.hstack([y[:, None], sparse.random_array((200, 10**5), density=1e-4, rng=0)], "csr")
+    found = diagnose(suggest_model(X, y).estimator, split(X, y))
+    assert found.verdict == "fine"

@@ -48,6 +48,12 @@ def test_full_batches_with_text_labels_and_validation(rows):
     assert np.array_equal(ours.predict(X), expected.predict(X))
 
 
+def test_steps_still_compile_once_dask_is_in_use():
+    names = np.array(["a", "b", "c"])[y]
+    nn.fit(network(), CHUNKED, da.from_array(names, 40), epochs=1)
+    assert nn.fit(network(), X, names, epochs=400).compiled
+
+
 def test_a_parameter_of_the_loss_is_trained_too():
     def trained(rows):
         model, heat = network(), nn.Parameter(1.0)
