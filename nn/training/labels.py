@@ -48,7 +48,7 @@ def numbered(y: Any, classes: Classes) -> Any:
 
 
 def numbered_targets(y: Any, classes: Classes) -> Any:
-    """`numbered`, also for Dask arrays. It is apart because `jit` would inspect Dask in every model's cost."""
+    """`numbered`, also for Dask arrays. It is apart, or `jit` would inspect Dask in every model's cost."""
     if not is_dask(y):
         return numbered(y, classes)
     if classes is None or (y := as_dask(y)).dtype.kind not in "OUT":

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import threading
-import tracemalloc
 from unittest import mock
 
 import dask.array as da
@@ -138,24 +137,28 @@ def client(cluster):
         yield client
 
 
-def generated(chunks):
-    """Rows that only the workers make, 2 MB to a chunk."""
-    rows = da.random.default_rng(0).normal(size=(chunks * 2500, 100), chunks=(2500, 100))
-    return rows, (rows[:, 0] > 0).astype(int)
+CLIENT = """
+import sys, tracemalloc, dask.array as da, distributed
+from autograd_lite import nn
 
-
-@pytest.mark.parametrize("batch_size", [None, 500])
-def test_the_clients_memory_is_flat(client, batch_size):
-    def peak(chunks):
-        tracemalloc.start()
-        try:
-            nn.fit(nn.LogisticRegression(100), *generated(chunks), epochs=1, batch_size=batch_size)
-            return tracemalloc.get_traced_memory()[1]
-        finally:
+with distributed.Client(sys.argv[1]):
+    for batch_size in None, 2500:
+        for chunks in 8, 80:
+            X = da.random.default_rng(0).random((chunks * 2500, 100), chunks=(2500, 100))
+            y, model = (X[:, 0] > 0.5).astype(int), nn.LogisticRegression(100)
+            tracemalloc.start()
+            nn.fit(model, X, y, epochs=1, batch_size=batch_size, compile=False, progress=False)
+            print(tracemalloc.get_traced_memory()[1] / 2e6)
             tracemalloc.stop()
+"""
 
-    small = peak(8)
-    assert peak(80) < small + 4e6  # 144 MB more data, and less than two chunks more memory
+
+def test_the_clients_memory_is_flat(cluster):
+    # In a process of its own, since this one holds the scheduler.
+    output = subprocess.check_output([sys.executable, "-c", CLIENT, cluster.scheduler_address], text=True)
+    full, full_tenfold, minibatches, minibatches_tenfold = map(float, output.split())  # in chunks of 2 MB
+    assert full_tenfold < full + 1
+    assert minibatches_tenfold < minibatches + 5  # Dask may still hold the four that it fetched last
 
 
 def test_a_worker_is_killed_part_way(client):
@@ -166,7 +169,8 @@ def test_a_worker_is_killed_part_way(client):
         return 1.0
 
     before = set(client.run(os.getpid).values())
-    rows, labels = client.persist(list(generated(4)))
+    rows = da.random.default_rng(0).normal(size=(10_000, 100), chunks=(2500, 100)).persist()
+    labels = (rows[:, 0] > 0).astype(int)
     ours, expected = nn.LogisticRegression(100), nn.LogisticRegression(100)
     history = nn.fit(ours, rows, labels, epochs=20, schedule=kill_one)
     assert before - set(client.run(os.getpid).values())
