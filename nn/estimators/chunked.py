@@ -79,7 +79,7 @@ def looked_up(y: Array, keys: Array, values: Array) -> Array:
 
 def rows_where(mask: Array, X: Array, y: Array, weights: Array) -> Batch:
     """These rows of each array, in chunks of known size."""
-    sizes = compute(*map(delayed(np.count_nonzero), mask.to_delayed()))
+    sizes = compute(*map(delayed(np.count_nonzero), mask.to_delayed(optimize_graph=False)))
     kept = (
         column.map_blocks(
             lambda part, mask: part[mask.ravel()],
@@ -95,6 +95,11 @@ def rows_where(mask: Array, X: Array, y: Array, weights: Array) -> Batch:
 
 def by_chunks(function: Callable[[Array], Array], X: Any) -> Array:
     """The function's results for each chunk of rows, as one NumPy array."""
+    if hasattr(X, "columns"):  # a DataFrame's parts keep their names, which the estimator checks
+        unless_empty = delayed(lambda part: function(part) if len(part) else None)
+        return np.concatenate(
+            [each for each in compute(*map(unless_empty, X.to_delayed())) if each is not None]
+        )
     return np.concatenate(compute(*each_chunk(function, as_dask(X))))
 
 

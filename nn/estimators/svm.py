@@ -14,8 +14,10 @@ from ..models.kernels import Kernel, KernelSVM
 from ..training.storage import is_dask, is_sparse, take
 from .base import Classifier, LinearCoefficients
 from .duals import Solution
+from .interior import by_interior_points
 from .scaling import matrix_and_centre, unstandardised
 from .solvers import solve_kernel, solve_linear, solve_sparse
+lazy from .chunked_similarities import ChunkedFeatures
 
 LARGEST_MATRIX = 10_000  # rows and columns, which take 800 MB
 _BATCH, _TILE = 512, 192
@@ -51,10 +53,10 @@ class SVMClassifier(LinearCoefficients, Classifier):
         self.landmarks, self.random_state = landmarks, random_state
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
-        if is_dask(X):
+        if is_dask(X) and (self.kernel != "linear" or X.shape[-1] > LARGEST_MATRIX):
             warnings.warn(
-                "SVMClassifier's solver needs all rows at once, so X is gathered into this process. Train "
-                "nn.SVM with nn.fit to leave it in its chunks, or pass X.compute() if it fits in memory.",
+                f"With a kernel, or over {LARGEST_MATRIX:,} features, X is gathered into this process. Use "
+                'kernel="linear" on fewer to leave it in its chunks, or pass X.compute() if it fits.',
                 stacklevel=3,
             )
             X = X.compute()
@@ -81,14 +83,15 @@ class SVMClassifier(LinearCoefficients, Classifier):
             )
 
     def _fit(self, X: Array, y: Array, weights: Array) -> tuple[SVM, float]:
-        classes = len(self.classes_)
+        classes, y, weights = len(self.classes_), np.asarray(y), np.asarray(weights)
         problems = np.where(y == np.arange(int(classes == 2), classes)[:, None], 1.0, -1.0)
         solve = self._linear if self.kernel == "linear" else self._with_kernel
         model, solutions = solve(X, problems, self.C * weights)
         weights = np.array([solution.weights for solution in solutions])
         support = weights.any(axis=0)
         self.support_, self.dual_coef_ = self.support_[support], weights[:, support]
-        self.support_vectors_ = unstandardised(take(X, support), self.mean_, self.scale_)
+        if not is_dask(X):  # they may be much of X
+            self.support_vectors_ = unstandardised(take(X, support), self.mean_, self.scale_)
         with np.errstate(divide="ignore"):
             margins = 1 / np.sqrt([solution.squared_norm for solution in solutions])
         self.margin_ = margins if classes > 2 else float(margins[0])
@@ -109,6 +112,9 @@ class SVMClassifier(LinearCoefficients, Classifier):
         if type(X) is Sparse:
             X, shift = matrix_and_centre(X)  # the bias makes up for leaving the rows where they are
             centre, solutions = -shift, solve_sparse(X, problems, prices, self.tol)
+        elif is_dask(X):
+            X = ChunkedFeatures(X)
+            centre, solutions = X.mean, [by_interior_points(X, signs, prices, self.tol) for signs in problems]
         else:
             # Far from 0, the rows' products would cancel. Near it, centring would only fill in X's zeros.
             centre = X.mean(axis=0)

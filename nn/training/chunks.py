@@ -27,20 +27,22 @@ _FAN_IN = 8  # results that one task combines
 def as_dask(data: Any, like: Array = None) -> Array:
     """A Dask array whose chunks hold known numbers of whole rows: those of `like`, if it is as long."""
     if not is_dask(data):
-        data = da.from_array(np.asarray(data), chunks=-1, name=False)
+        data = np.asarray(data)
     elif hasattr(data, "to_dask_array"):
         data = data.to_dask_array(lengths=True)
     if not data.ndim:
         raise ValueError("X, y and sample_weight need one row for each example, but one is a single number.")
     if np.isnan(data.shape).any():  # as after X[mask]
         data = data.copy().compute_chunk_sizes()
-    rows = like.chunks[0] if like is not None and len(like) == len(data) else data.chunks[0]
-    return data.rechunk((rows, *data.shape[1:]))
+    rows = data.chunks[0] if is_dask(data) else -1
+    chunks = like.chunks[0] if like is not None and len(like) == len(data) else rows, *data.shape[1:]
+    return data.rechunk(chunks) if is_dask(data) else da.from_array(data, chunks, name=False)
 
 
 def each_chunk(function: Callable[..., Any], *columns: Array) -> list[Any]:
     """A task for each chunk of rows, which calls `function` on that part of each column."""
-    blocks = (repeat(None) if column is None else column.to_delayed().ravel() for column in columns)
+    # Optimised apart, two graphs may give one name to different tasks, which the scheduler warns of.
+    blocks = (repeat(None) if x is None else x.to_delayed(optimize_graph=False).ravel() for x in columns)
     return [delayed(function)(*parts) for rows, *parts in zip(columns[0].chunks[0], *blocks) if rows]
 
 

@@ -58,6 +58,11 @@ def test_dask_arrays(estimator):
     assert_same_model(estimator, da.from_array(X, (40, 6)), da.from_array(y, 70), WEIGHTS)
 
 
+def test_a_linear_svm_on_dask_arrays():
+    rows = da.from_array(X, 60)
+    assert_same_model(est.SVMClassifier(kernel="linear", class_weight={0: 0, 1: 1, 2: 2}), rows, y, WEIGHTS)
+
+
 def test_support_vectors_are_the_sparse_rows():
     svm = est.SVMClassifier(kernel="linear").fit(sparse.csr_array(X), y)
     assert_allclose(svm.support_vectors_.toarray(), X[svm.support_], atol=1e-14)
@@ -87,7 +92,7 @@ def test_wide_rows_are_never_dense(estimator):
     assert estimator.converged_
 
 
-def test_a_kernel_refuses_sparse_rows_and_an_svm_warns_of_gathering():
+def test_a_kernel_refuses_sparse_rows_and_warns_of_gathering():
     assert not get_tags(est.SVMClassifier()).input_tags.sparse
     with pytest.raises(TypeError, match='kernel="linear"'):
         est.SVMClassifier().fit(sparse.csr_array(X), y)
