@@ -57,7 +57,7 @@ def _labels(targets: Array, scores: Array) -> Array:
 
 
 def _counted_labels(targets: Array, scores: Array, ignored: int | None) -> tuple[Array, Array]:
-    """The labels with 0 for each `ignored` one, and which of them count: None if all are known to."""
+    """The checked labels, and which of them are not `ignored`: None if all are known to count."""
     labels, classes = _in_shape(targets, scores.shape[:-1]), scores.shape[-1]
     valid = (labels >= 0) & (labels < classes)
     if labels.dtype.kind == "f":
@@ -69,13 +69,15 @@ def _counted_labels(targets: Array, scores: Array, ignored: int | None) -> tuple
             return labels, None
         counted = labels != ignored
         valid = valid | ~counted
+        if labels.dtype.kind == "f":  # a negative float has no place among unsigned integers
+            labels = np.where(counted, labels, 0)
     _check_targets(
         labels,
         valid,
         f"the labels of {classes} classes are the integers 0 to {classes - 1}. "
         "Renumber them with np.unique(y, return_inverse=True).",
     )
-    return labels if counted is None else np.where(counted, labels, 0), counted
+    return labels, counted
 
 
 def one_against_rest(scores: Array, targets: Any) -> Array:
@@ -106,6 +108,21 @@ def _cross_entropy_rule(g: Array, out: Array, scores: Array, labels: Array) -> A
 
 
 cross_entropy_op = Op("cross_entropy", _cross_entropy, (_cross_entropy_rule, None), composite=True)
+
+
+def _weigh(x: Array, weights: Array) -> Array:
+    """Their product, in which a weight of 0 cancels even an infinity."""
+    return np.where(weights != 0, x, 0) * weights
+
+
+# With `keep`, a compiled step would carry its mask back through every layer, which doubles the work.
+weigh_op: Op = Op(
+    "weigh",
+    _weigh,
+    (lambda g, out, x, weights: weigh_op(g, weights), lambda g, out, x, weights: g * x),
+    family="elementwise",
+    composite=True,
+)
 
 
 def cross_entropy(
@@ -141,19 +158,21 @@ def cross_entropy(
             raise ValueError("ignore_index names a label, but these targets are probabilities. Pass labels.")
         return _reduce(_against_probabilities(scores, targets, weight, label_smoothing), reduction)
     labels, counted = _counted_labels(targets, scores, ignore_index)
-    losses, shares = cross_entropy_op(scores, labels), None
+    shares = counted = None if counted is None else astype(counted, scores.dtype)
     if weight is not None:
-        shares = np.where(_one_hot(labels, scores), weight, 0).sum(axis=-1)
-        losses = _weighted(losses, shares)
+        label_weights = np.where(_one_hot(labels, scores), weight, 0).sum(axis=-1)
+        shares = label_weights if counted is None else label_weights * counted
+    # Found before the losses, so that a compiled step can give them and their gradients in one pass.
+    usual_share = _reduce(shares, "mean") if shares is not None and reduction == "mean" else None
+    losses = cross_entropy_op(scores, labels)
+    if weight is not None:
+        losses = weigh_op(losses, label_weights)
     if label_smoothing:
         logs = log_softmax(scores)
-        spread = -(logs if weight is None else _weighted(logs, weight)).mean(axis=-1)
+        spread = -(logs if weight is None else weigh_op(logs, weight)).mean(axis=-1)
         losses = (1 - label_smoothing) * losses + label_smoothing * spread
-    if counted is not None:
-        losses, shares = keep(losses, counted), counted if shares is None else keep(shares, counted)
-    if shares is None or reduction != "mean" or not losses.size:
-        return _reduce(losses, reduction)
-    return _reduce(losses, "sum") / astype(shares.sum(), losses.dtype)
+    result = _reduce(losses if counted is None else weigh_op(losses, counted), reduction)
+    return result if usual_share is None else result / usual_share
 
 
 def _against_probabilities(scores: Array, targets: Array, weight: Array, smoothing: float) -> Array:
@@ -180,11 +199,6 @@ def _class_weights(weight: Any, scores: Array) -> Array:
         )
     _check_targets(weight, (weight >= 0) & (weight < np.inf), "class weights are finite and 0 or more.")
     return astype(weight, scores.dtype)
-
-
-def _weighted(losses: Array, weights: Array) -> Array:
-    """Their product, in which a weight of 0 cancels even an infinite loss."""
-    return weights * keep(losses, (weights != 0) | np.isfinite(losses))
 
 
 # log(1 + e^z) - y z is a straight line on each side of 0, plus softplus(-|z|). Keeping the two apart
@@ -254,7 +268,7 @@ def weighted_total(losses: Array, sample_weight: Any = None) -> tuple[Array, Arr
         raise ValueError(f"sample_weight needs one number a row, shape {losses.shape}, not {weights.shape}.")
     weights = astype(weights.reshape(losses.shape), losses.dtype)
     _check_targets(weights, (weights >= 0) & (weights < np.inf), "sample weights are finite and 0 or more.")
-    return _weighted(losses, weights).sum(), weights.sum()
+    return (weights * keep(losses, (weights != 0) | np.isfinite(losses))).sum(), weights.sum()
 
 
 _BIAS = re.compile(r"(^|\.)(b|(\w+_)?bias(es)?|intercept)[\d_.]*$")
