@@ -126,6 +126,8 @@ def test_dask_is_loaded_only_for_its_arrays():
 @pytest.fixture(scope="module")
 def cluster():
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    # Even with no dashboard the scheduler serves HTTP, by default on a port that another test may hold.
+    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     # Dask sets OMP_NUM_THREADS, which later tests' processes would inherit.
     with mock.patch.dict(os.environ), distributed.LocalCluster(**settings) as cluster:
         yield cluster
