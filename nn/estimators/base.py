@@ -16,7 +16,7 @@ from autograd_lite.extend import Array
 from ..layers.basic import Linear
 from ..losses import mse_loss
 from ..models.kernels import KernelSVM
-from ..training.storage import is_dask
+from ..training.storage import in_memory, is_dask
 from .inputs import check_labels, row_weights, rows_to_fit, rows_to_predict
 from .scaling import mean_and_scale, standardised
 from .settings import check_settings
@@ -100,9 +100,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 def _without_weightless(X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
     counts = weights > 0
-    if not counts.any():
+    if not in_memory(counts.any()):
         raise ValueError("Every row's weight is zero, so there is nothing to learn from.")
-    if counts.all():
+    if in_memory(counts.all()):
         return X, y, weights
     return (
         chunked.rows_where(counts, X, y, weights) if is_dask(X) else (X[counts], y[counts], weights[counts])

@@ -17,6 +17,7 @@ from ..training.batches import Batch, check_lengths
 from ..training.chunks import as_dask, combined, compute, da, delayed, each_chunk
 from ..training.costs import Loss
 from ..training.objectives import objective
+from ..training.storage import first_rows, in_memory
 from .inputs import check_labels, row_weights, rows_to_fit
 from .newton import Outcome
 from .whitening import whitening_directions
@@ -39,7 +40,7 @@ def chunked_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, **options: 
     check_lengths(X, y, weights)
     if weights.ndim != 1:
         raise ValueError(f"sample_weight needs one number a row, shape {(len(X),)}, not {weights.shape}.")
-    rows_to_fit(estimator, *compute(X[:2], y[:2]), **options)  # notes the number of columns
+    rows_to_fit(estimator, first_rows(X), first_rows(y), **options)  # notes the number of columns
     if names is not None and all(isinstance(name, str) for name in names):
         estimator.feature_names_in_ = np.asarray(names, object)
     combined(lambda _: None, each_chunk(partial(_check_chunk, **options), X, y, weights))
@@ -116,7 +117,7 @@ def minimised(
 
     Each step is a pass over the cluster, so it moves in whitened coordinates, where few are needed.
     """
-    total, least, centre = compute(weights.sum(), weights.min(), weights @ X / weights.sum())
+    total, least, centre = map(in_memory, (weights.sum(), weights.min(), weights @ X / weights.sum()))
     basis = _basis(X, weights, centre, lam) * total**0.5  # the cost is a mean, not a sum
     problem = objective(model, X - centre, y, loss, lam=lam, sample_weight=weights)
     outputs = len(model.bias)
@@ -148,10 +149,10 @@ def minimised(
 
 def _basis(X: Array, weights: Array, centre: Array, lam: float) -> Array:
     """Directions for the weights, as columns, in which the cost curves about equally."""
-    varies = np.asarray(X.min(axis=0) != X.max(axis=0))
+    varies = in_memory(X.min(axis=0) != X.max(axis=0))
     rows = (X - centre) * varies * np.sqrt(weights)[:, None]
     if X.shape[1] > _MOST_WHITENED:
-        return sparse.diags_array(varies / np.sqrt(np.asarray((rows**2).sum(axis=0)) + lam + ~varies))
+        return sparse.diags_array(varies / np.sqrt(in_memory((rows**2).sum(axis=0)) + lam + ~varies))
     # A QR factor has the same products of columns as its rows, and so has that of several stacked.
     triangle = partial(np.linalg.qr, mode="r")
     factor = combined(lambda factors: triangle(np.vstack(factors)), each_chunk(triangle, rows))

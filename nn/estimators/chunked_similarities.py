@@ -5,6 +5,7 @@ import numpy as np
 from autograd_lite.extend import Array
 
 from ..training.chunks import combined, compute, delayed, each_chunk
+from ..training.storage import in_memory
 from .similarities import Features, Solve, newton_by_features
 
 
@@ -14,7 +15,7 @@ class ChunkedFeatures:
     __array_ufunc__ = None  # so that `ndarray @ self` comes here
 
     def __init__(self, X: Array) -> None:
-        self.mean = np.asarray(X.mean(axis=0))
+        self.mean = in_memory(X.mean(axis=0))
         self.X = X - self.mean  # far from 0, the rows' products would cancel
         self._parts = each_chunk(np.asarray, self.X)
         self._cuts = np.cumsum([rows for rows in X.chunks[0] if rows])[:-1]
@@ -33,10 +34,10 @@ class ChunkedFeatures:
         return self.times(a)
 
     def among(self, rows: Array, problem: int = 0) -> Features:
-        return Features(self.X[rows].compute())
+        return Features(in_memory(self.X[rows]))
 
     def matrix(self) -> Array:
-        return np.asarray(self.X @ self.X.T)
+        return in_memory(self.X @ self.X.T)
 
     def newton(self, diagonal: Array) -> Solve:
         scale = 1 / diagonal

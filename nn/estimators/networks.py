@@ -15,7 +15,7 @@ from ..modules.module import Module
 from ..training.batches import Rows
 from ..training.costs import Loss, batch_cost
 from ..training.fitting import fit
-from ..training.storage import is_dask
+from ..training.storage import in_memory, is_dask
 from .base import Estimator, ProbabilisticClassifier, Regressor
 from .scaling import in_float32, mean_and_scale
 lazy from . import chunked
@@ -42,7 +42,7 @@ class Trained(Estimator):
             epochs=self.epochs,
             batch_size=self.batch_size,
             lam=self.lam,
-            sample_weight=None if np.all(weights == 1) else weights,
+            sample_weight=None if in_memory(np.all(weights == 1)) else weights,
             progress=False,
             **options,
         )
@@ -127,7 +127,7 @@ class MLPRegressor(Regressor, _Network):
     def _fit(self, X: Array, y: Array, weights: Array) -> tuple[MLP, float]:
         self.target_mean_, self.target_scale_ = mean_and_scale(y, weights)
         y = (y - self.target_mean_) / self.target_scale_
-        self.target_scale_ *= np.asarray(y.any(axis=0))  # a constant target is then predicted exactly
+        self.target_scale_ *= in_memory(y.any(axis=0))  # a constant target is then predicted exactly
         return self._network(X, y, weights, y.shape[1], "linear")
 
     def _scores(self, X: Any) -> Array:

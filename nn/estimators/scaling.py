@@ -5,14 +5,16 @@ from scipy import sparse
 
 from autograd_lite.extend import Array, Sparse
 
+from ..training.storage import in_memory
+
 
 def mean_and_scale(X: Array, weights: Array) -> tuple[Array, Array]:
     """Each column's mean and standard deviation (ddof=1), with a row counted `weight` times.
 
     A column that is constant, or differs only by rounding, has scale 1.
     """
-    is_sparse, total = sparse.issparse(X), float(weights.sum())
-    low, high = (end.toarray() if is_sparse else np.asarray(end) for end in (X.min(axis=0), X.max(axis=0)))
+    is_sparse, total = sparse.issparse(X), float(in_memory(weights.sum()))
+    low, high = (end.toarray() if is_sparse else in_memory(end) for end in (X.min(axis=0), X.max(axis=0)))
     span = high - low
     constant = span <= 4 * np.spacing(np.maximum(abs(low), abs(high)))
     span = np.where(constant, 1.0, span)
@@ -25,9 +27,9 @@ def mean_and_scale(X: Array, weights: Array) -> tuple[Array, Array]:
 def _moments(X: Array, weights: Array, low: Array, span: Array) -> tuple[Array, Array]:
     unit = X - low
     unit /= span
-    centre = np.asarray(weights @ unit / weights.sum())
+    centre = in_memory(weights @ unit / weights.sum())
     unit -= centre
-    return low + span * centre, np.asarray(weights @ np.square(unit, out=unit))
+    return low + span * centre, in_memory(weights @ np.square(unit, out=unit))
 
 
 def _sparse_moments(X: Array, weights: Array, low: Array, span: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from autograd_lite.extend import Array, Sparse
 
 from ..models.classic import SVM
 from ..models.kernels import Kernel, KernelSVM
-from ..training.storage import is_dask, is_sparse, take
+from ..training.storage import in_memory, is_dask, is_sparse, take
 from .base import Classifier, LinearCoefficients
 from .duals import Solution
 from .interior import by_interior_points
@@ -83,7 +83,7 @@ class SVMClassifier(LinearCoefficients, Classifier):
             )
 
     def _fit(self, X: Array, y: Array, weights: Array) -> tuple[SVM, float]:
-        classes, y, weights = len(self.classes_), np.asarray(y), np.asarray(weights)
+        classes, y, weights = len(self.classes_), in_memory(y), in_memory(weights)
         problems = np.where(y == np.arange(int(classes == 2), classes)[:, None], 1.0, -1.0)
         solve = self._linear if self.kernel == "linear" else self._with_kernel
         model, solutions = solve(X, problems, self.C * weights)

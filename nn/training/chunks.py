@@ -14,7 +14,7 @@ lazy from scipy import sparse
 from autograd_lite.extend import Array, Sparse
 
 from .batches import Batch, Rows, as_batch, check_lengths, check_weights, take_batch
-from .storage import is_dask
+from .storage import in_memory, is_dask
 
 # Dask's functions are mostly without annotations.
 _dask: Any = dask
@@ -41,7 +41,7 @@ def as_dask(data: Any, like: Array = None) -> Array:
 
 def each_chunk(function: Callable[..., Any], *columns: Array) -> list[Any]:
     """A task for each chunk of rows, which calls `function` on that part of each column."""
-    # Optimised apart, two graphs may give one name to different tasks, which the scheduler warns of.
+    # Not optimised, as in `in_memory`.
     blocks = (repeat(None) if x is None else x.to_delayed(optimize_graph=False).ravel() for x in columns)
     return [delayed(function)(*parts) for rows, *parts in zip(columns[0].chunks[0], *blocks) if rows]
 
@@ -77,7 +77,7 @@ class Chunks(Rows):
         y, weights = (None if column is None else as_dask(column, X) for column in (y, weights))
         check_lengths(X, y, weights)
         if weights is not None:
-            check_weights(*compute(weights.min(), abs(weights).sum()))
+            check_weights(in_memory(weights.min()), in_memory(abs(weights).sum()))
         counts = [rows for rows in X.chunks[0] if rows]
         return cls((X, y, weights), False)._holding(each_chunk(_counting, X, y, weights), counts)
 

@@ -28,10 +28,17 @@ def take(column: Array, rows: Any) -> Array:
     return column.take_rows(rows) if type(column) is Sparse else column[rows]
 
 
+def in_memory(data: Array) -> Array:
+    """A Dask array computed, and anything else as it is.
+
+    Optimised apart, two graphs may give one name to different tasks, which Dask's scheduler warns of.
+    """
+    return data.compute(optimize_graph=False) if is_dask(data) else data
+
+
 def first_rows(column: Array) -> Array:
     """Two rows in memory, to try a model on."""
-    rows = take(column, slice(2))
-    return rows.compute() if is_dask(rows) else rows
+    return in_memory(take(column, slice(2)))
 
 
 def is_finite(column: Array) -> bool:
