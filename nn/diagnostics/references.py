@@ -13,11 +13,13 @@ from sklearn.preprocessing import StandardScaler
 
 from autograd_lite.extend import Array
 
+from ..estimators import LinearRegressor
 from .results import cell
 from .splitting import Split
 from .trials import Job, Trial, run_trials
 
 _MOST_ROWS_A_TREE = 10_000
+_MOST_SPARSE_FEATURES = 5000  # beyond which a forest takes minutes
 _BEST_FEATURES = (2, 6)
 
 
@@ -34,12 +36,16 @@ def _references(data: Split, classification: bool) -> dict[str, Any]:
         landmarks = Nystroem(gamma=1 / (width * columns), n_components=min(rows, 200))
         return make_pipeline(scaler, *steps, landmarks, linear)
 
+    # RidgeCV would form a dense matrix of rows by rows from wide sparse ones.
+    regression = LinearRegressor(1.0) if sparse.issparse(data.train.X) else ridge
     models = {
-        "a linear model": make_pipeline(scaler, LogisticRegression() if classification else ridge),
+        "a linear model": make_pipeline(scaler, LogisticRegression() if classification else regression),
         "a forest": forest,
         "a narrow Gaussian kernel model": kernel(features, 1),
         "a wide Gaussian kernel model": kernel(features, 10),
     }
+    if sparse.issparse(data.train.X) and features > _MOST_SPARSE_FEATURES:
+        return {name: model for name, model in models.items() if model is not forest}
     for count in _BEST_FEATURES:
         if count < features:  # features that say nothing blur a kernel's distances
             best = SelectFromModel(forest, threshold=-np.inf, max_features=count)

@@ -9,6 +9,7 @@ from .duals import Solution, evaluate
 from .interior import by_interior_points
 from .pairs import by_pairs
 from .similarities import Features, Gram, Similarities
+from .sparse_similarities import SparseFeatures
 
 _FEW_ROWS = 200  # up to which an answer that is exact to rounding takes no time
 _EXACT = 1e-10
@@ -35,6 +36,12 @@ def solve_linear(X: Array, problems: Array, prices: Array, tol: float) -> list[S
     if len(X) > max(20_000, 40 * X.shape[1]):
         return [_by_bundles(X, signs, prices, tol) for signs in problems]
     return _on_all_rows(X, problems, prices, tol)
+
+
+def solve_sparse(X: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:
+    """From a CSR matrix. Thousands of its rows may be on the margin, which suits interior points best."""
+    K = SparseFeatures(X[:, np.flatnonzero(np.bincount(X.indices, minlength=1))])  # without empty columns
+    return [by_interior_points(K, signs, prices, tol) for signs in problems]
 
 
 def _on_all_rows(X: Array, problems: Array, prices: Array, tol: float) -> list[Solution]:

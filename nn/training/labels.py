@@ -1,5 +1,6 @@
 """Labels that are text. `fit` numbers them in sorted order, and the model keeps them in `.classes_`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from autograd_lite import as_array, no_grad
 from autograd_lite.extend import Array, Operand
 
 from ..modules.module import Module
+from .storage import is_dask
+lazy from .chunks import as_dask, distinct
 
 type Classes = tuple[str, ...] | None
 
@@ -29,6 +32,8 @@ def classes_in(y: Any) -> Classes:
 
 def classes_for(model: Module, y: Any) -> Classes:
     """The classes to train on. A model that already knows all of y's labels keeps its numbering."""
+    if is_dask(y):
+        y = distinct(y) if (y := as_dask(y)).dtype.kind in "OUT" else None
     found, known = classes_in(y), getattr(model, "classes_", None)
     return known if found and known and set(found) <= set(known) else found
 
@@ -40,6 +45,15 @@ def numbered(y: Any, classes: Classes) -> Any:
     if unknown := sorted(set(found) - set(classes)):
         raise ValueError(f"The label {unknown[0]!r} is not among those of the training rows.")
     return np.searchsorted(np.array(classes), np.array(np.asarray(y).tolist()))
+
+
+def numbered_targets(y: Any, classes: Classes) -> Any:
+    """`numbered`, also for Dask arrays. It is apart, or `jit` would inspect Dask in every model's cost."""
+    if not is_dask(y):
+        return numbered(y, classes)
+    if classes is None or (y := as_dask(y)).dtype.kind not in "OUT":
+        return y
+    return y.map_blocks(partial(numbered, classes=classes), meta=np.zeros((0,) * y.ndim, int))
 
 
 def named(numbers: Array, classes: Classes) -> Array:
