@@ -74,5 +74,7 @@ def _is_plain(array: Any, ndim: int) -> bool:
         return False
     if array.dtype.kind != "f":
         return array.dtype.kind in "biu"
+    if not array.flags.forc:  # `ravel` would copy it
+        return False
     entries = array.ravel("K")
     return math.isfinite(np.vdot(entries, entries))  # one quick pass, which any NaN or infinity spoils
