@@ -18,7 +18,7 @@ from .transforms.no_grad import no_grad
 from .transforms.primitives import primitive
 from .transforms.scan import scan
 from .transforms.vmap import vmap
-lazy from . import nn, viz  # type: ignore[attr-defined]  # noqa: F401
+lazy from . import nn, viz  # type: ignore[attr-defined, unused-ignore]  # noqa: F401
 lazy from .compiler import JitError, jit
 
 __version__ = "0.1.0"

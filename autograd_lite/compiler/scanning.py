@@ -18,11 +18,12 @@ from ..core.op import Array
 from ..core.rules import broadcast, cast, identity
 from ..core.tensor import Tensor
 from ..ops.constants import require
+from ..ops.linalg import matmul
 from ..transforms.batched import Batched, one_by_one
 from ..transforms.passes import as_constant, lift
 from ..transforms.scan import Turn, is_number
 from .capture.recorder import Cell, Recorded, Recorder
-from .capture.tape import Instruction, Loop, expect, repeat, split_by_use
+from .capture.tape import Instruction, Loop, Var, expect, repeat, split_by_use
 from .capture.traced import Traced
 from .guards.comparing import state_of
 from .guards.purity import unwatched
@@ -30,6 +31,7 @@ from .guards.reach import Guards, first_failure
 from .plan.program import LoopFailed
 
 _TRACKED = sentinel("_TRACKED")  # stands for a tracked Tensor
+_DEEP = 32  # terms in each entry of a product, from which it is quicker to keep than to compute again
 _MOST_TRIES = 6  # to find placeholders of the form that the turn gives back
 
 
@@ -148,11 +150,12 @@ def run(recorder: Recorder, body: Body, starts: Any, stacks: Any, length: int, r
     nodes = ancestors(*ends, since=body.since)
     gates = _gates(nodes, body)
     history = body.carries if ends else []  # each turn's carries, from which its backward turn starts
+    kept = [out for op, inputs, out in body.tape if ends and op is matmul and inputs[0].shape[-1] >= _DEEP]
 
     def forward(*inputs: Array) -> tuple[Traced, ...]:
         parts = (body.carries, body.rows, body.next_carries, body.outputs + history)
         carries, rows, next_carries, outputs = ([*map(_var, part)] for part in parts)
-        loop = Loop(length, reverse, carries, rows, body.tape, next_carries, outputs)
+        loop = Loop(length, reverse, carries, rows, body.tape, next_carries, outputs + kept)
         frees = [Traced(recorder, recorder.numbers[var], var) for var in loop.frees]
         return unwatched(recorder.apply, repeat, [loop, *inputs[: count + len(rows)], *frees])  # type: ignore[no-any-return]
 
@@ -161,8 +164,10 @@ def run(recorder: Recorder, body: Body, starts: Any, stacks: Any, length: int, r
             batch = max((x.batch for x in batched), key=lambda batch: batch.level)
             stacked = one_by_one(lambda *row: rule(row, out, *inputs), batch, g)
             return [x if x is None else Batched(x, batch) for x in stacked]
-        remembered = [*out[len(out) - count :], *inputs[count : count + len(stacks)]]
-        gradients = _backward(recorder, body, nodes, gates, g, remembered, length, not reverse)
+        end = len(out) - len(kept)
+        remembered = [*out[end - count : end], *inputs[count : count + len(stacks)]]
+        products = dict(zip(kept, map(_content, out[end:])))
+        gradients = _backward(recorder, body, nodes, gates, g, remembered, products, length, not reverse)
         if not recorder.bodies:
             _rule_out_nan(gradients)
         return gradients
@@ -191,9 +196,20 @@ def _gates(nodes: list[Node], body: Body) -> list[Node]:
 
 
 def _backward(
-    recorder: Recorder, body: Body, nodes: Any, gates: Any, g: Any, stacks: Any, length: int, reverse: bool
+    recorder: Recorder,
+    body: Body,
+    nodes: list[Node],
+    gates: list[Node],
+    g: Any,
+    stacks: list[Array],
+    products: dict[Var, Array],
+    length: int,
+    reverse: bool,
 ) -> list[Array]:
-    """The gradients of a loop's starts, stacks and gates. `stacks` has its history, and then its own."""
+    """The gradients of a loop's starts, stacks and gates. `stacks` has its history, and then its own.
+
+    `products` has the values of the lines that are not to be computed again.
+    """
     count = len(body.carries)
     is_lifted = any(isinstance(x, Tensor) for x in stacks)
     is_tracked = is_lifted or any(isinstance(x, Tensor) for x in g)
@@ -207,7 +223,9 @@ def _backward(
     carries = [_placeholder(recorder, _number(x), _TRACKED if is_tracked else None) for x in starts]
     rows = [_placeholder(recorder, _number(x)[0], _TRACKED if is_tracked else None) for _, x in seeded]
     earlier = [x if is_lifted else _content(x) for x in body.carries + body.rows]
-    back = Body(carries, earlier + rows, (body.floor + body.since) / 2, body.floor, body.tape)
+    earlier += [Traced(recorder, _number(stack)[0], var) for var, stack in products.items()]
+    tape = [line for line in body.tape if type(line[2]) is tuple or line[2] not in products]
+    back = Body(carries, earlier + rows, (body.floor + body.since) / 2, body.floor, tape)
     sources = [body.carries[i] for i in live] + [x for x in body.rows if _node(x)]
 
     def turn() -> tuple[list[Array], list[Array]]:
@@ -223,7 +241,8 @@ def _backward(
         return gradients[: len(live)] + totals, gradients[len(live) :]
 
     record(recorder, back, turn)
-    finals, outputs = run(recorder, back, starts, stacks + [x for _, x in seeded], length, reverse)
+    stacks = [*stacks, *products.values(), *(x for _, x in seeded)]
+    finals, outputs = run(recorder, back, starts, stacks, length, reverse)
     of_starts, of_stacks = iter(finals), iter(outputs)
     gradients = [next(of_starts) if _node(x) else None for x in body.carries]
     return [*gradients, *[next(of_stacks) if _node(x) else None for x in body.rows], *of_starts]

@@ -75,8 +75,14 @@ def with_python_state(scan, w):
     return scan(f, w[0], XS)
 
 
+def with_deep_products(scan, w):
+    wide = np.tile(w, (11, 1)) / 4
+    return scan(lambda h, x: (np.tanh(np.sin(wide @ h) @ wide + x), (wide @ x) @ wide), w[0], XS)
+
+
 PROGRAMS = [
     recurrent,
+    with_deep_products,
     lambda scan, w: recurrent(scan, w, reverse=True),
     trees,
     nested,
