@@ -69,6 +69,12 @@ def scaled_dot_product_attention(
     if enable_gqa:  # groups of query heads share a key and a value
         key, value = (np.repeat(x, query.shape[-3] // x.shape[-3], -3) for x in (key, value))
     masks = [] if attn_mask is None else [_as_mask(attn_mask, "attn_mask")]
+    pairs = query.shape[-2], key.shape[-2]
+    if masks and any(n not in (1, wanted) for n, wanted in zip(masks[0].shape[::-1], pairs[::-1])):
+        raise ValueError(
+            f"attn_mask must end in (queries, keys), which is {pairs}, but has shape {masks[0].shape}. "
+            "For padding of shape (rows, keys), add an axis for the queries, and one for any heads."
+        )
     weights = attention_weights(query, key, masks, is_causal, scale)
     return (dropped(weights, dropout_p, default_rng(rng).stream) if dropout_p else weights) @ value
 

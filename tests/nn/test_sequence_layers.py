@@ -151,6 +151,7 @@ def test_attention_drops_afresh_when_compiled():
         (lambda: nn.MultiheadAttention(4, 2)(*np.ones((3, 5, 3, 4)), np.ones((5, 3), bool)), "key_padding"),
         (lambda: nn.MultiheadAttention(4, 2)(np.ones((3, 2, 4)), *np.ones((2, 3, 5, 4))), "batch_first"),
         (lambda: nn.scaled_dot_product_attention(*np.ones((3, 2, 2)), np.eye(2, dtype=int)), "astype"),
+        (lambda: nn.scaled_dot_product_attention(*np.ones((3, 2, 2)), np.ones((2, 5))), "must end in"),
         (lambda: nn.Conv1d(3, 4, 2, groups=2), "must divide"),
         (lambda: nn.Conv1d(1, 1, 3, dilation=3)(np.ones((1, 6))), "does not fit"),
     ],
