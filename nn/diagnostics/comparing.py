@@ -7,6 +7,7 @@ from scipy import stats
 
 from autograd_lite.extend import Array
 
+from .intervals import is_right_or_wrong
 from .mistakes import fitted, validation_losses
 from .results import Result, Table, cell
 from .splitting import Split
@@ -24,13 +25,15 @@ class Comparison(Result):
 
     title = "Did the change help?"
 
-    def __init__(self, a: Array, b: Array, measure: str, names: list[str]) -> None:
+    def __init__(
+        self, a: Array, b: Array, measure: str, names: list[str], classification: bool = True
+    ) -> None:
         self.error_a, self.error_b = float(a.mean()), float(b.mean())
         self._measure, self._names, self._rows = measure, names, len(a)
         changes = np.where(np.isclose(a, b, rtol=1e-9, atol=0), 0, b - a)  # rounding is not a change
         self.difference = float(changes.mean())
         self._wins = int(np.sum(changes > 0)), int(np.sum(changes < 0))
-        self._is_exact = bool(np.isin([a, b], (0, 1)).all())
+        self._is_exact = is_right_or_wrong(np.r_[a, b], classification)
         self.p_value, self.interval = _mcnemar(*self._wins, len(a)) if self._is_exact else _paired_t(changes)
         if self.p_value < 0.05:
             self.answer = "b is better" if self.difference < 0 else "a is better"
@@ -95,10 +98,11 @@ def compare(a: Any, b: Any, data: Split, *, error: ErrorFunction | None = None) 
     rows, not that of the training rows or of a random start.
     """
     models = [fitted(model, data) for model in (a, b)]
-    if classifies(models[0], data) != classifies(models[1], data) and error is None:
+    classification = classifies(models[0], data)
+    if classification != classifies(models[1], data) and error is None:
         raise ValueError(
             "A classifier and a regressor have different errors. Give one for both, with error=."
         )
     losses = [validation_losses(model, data, error) for model in models]
     names = [" ".join(repr(model).split()) for model in models]
-    return Comparison(losses[0], losses[1], error_name(classifies(models[0], data), error), names)
+    return Comparison(losses[0], losses[1], error_name(classification, error), names, classification)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from autograd_lite.extend import Array
 
+from .intervals import standard_error
 from .results import BLUE, ORANGE, Result, Table
 from .splitting import Split, shuffled
 from .trials import (
@@ -53,7 +54,7 @@ class LearningCurve(Result):
 def draw_errors(ax: Axes, places: Any, trials: Sequence[Trial], measure: str) -> None:
     """Both errors, with a band of one standard error about the validation error."""
     train, validation = np.array([(trial.train_error, trial.validation_error) for trial in trials]).T
-    spread = np.array([t.validation_losses.std() / np.sqrt(len(t.validation_losses)) for t in trials])
+    spread = np.array([standard_error(trial.validation_losses) for trial in trials])
     ax.plot(places, train, "o-", color=BLUE, markersize=4, label="training")
     ax.plot(places, validation, "o-", color=ORANGE, markersize=4, label="validation")
     ax.fill_between(places, validation - spread, validation + spread, color=ORANGE, alpha=0.12, linewidth=0)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.stats import binomtest
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from autograd_lite.extend import Array
 
 from .curves import LearningCurve, learning_curve
+from .intervals import error_interval, is_right_or_wrong, standard_error
 from .references import reachable_losses
 from .remedies import Remedy, changes_of_flexibility, changes_of_training, general_advice, ranked
 from .results import GREY, Result, Table, cell
@@ -133,14 +133,6 @@ def _resampled_means(losses: Array, rng: np.random.Generator) -> Array:
     return np.array([losses @ count / rows for count in counts])
 
 
-def _interval(losses: Array, means: Array) -> tuple[float, float]:
-    if np.isin(losses, (0, 1)).all():  # resampling no mistakes would claim that none can happen
-        low, high = binomtest(int(losses.sum()), len(losses)).proportion_ci(method="wilson")
-    else:
-        low, high = np.quantile(means, [0.025, 0.975])
-    return float(low), float(high)
-
-
 def _is_too_little(y: Array, classification: bool) -> bool:
     if len(y) < FEWEST_ROWS or not classification or y.ndim > 1:
         return len(y) < FEWEST_ROWS
@@ -196,7 +188,7 @@ def diagnose(
             if not trial.failure
         ]
 
-    noises = [each.std() / len(each) ** 0.5 for each in (train, validation)]
+    noises = [standard_error(each) for each in (train, validation)]
     losses = np.array([validation, target, guess.validation_losses, validation])
     errors = Errors(fit.train_error, *losses.mean(axis=1).tolist())
     tried = []
@@ -231,14 +223,15 @@ def diagnose(
         notes += ["The validation error is above the target. More validation rows would show if by chance."]
     if not fit.converged:
         notes += ["The solver reported that it had not converged."]
+    is_proportion = is_right_or_wrong(np.r_[train, validation, guess.validation_losses], classification)
     return Diagnosis(
         verdict=verdict,
         confidence=confidence,
         runner_up=runner_up,
         train_error=errors.train,
-        train_interval=_interval(train, means[:, 0]),
+        train_interval=error_interval(train, is_proportion),
         validation_error=errors.validation,
-        validation_interval=_interval(validation, means[:, 1]),
+        validation_interval=error_interval(validation, is_proportion),
         target_error=errors.aim,
         baseline_error=errors.baseline,
         assumption=assumption,
