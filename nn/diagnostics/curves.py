@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from autograd_lite.extend import Array
 
 from .intervals import standard_error
-from .results import BLUE, ORANGE, Result, Table
+from .results import BLUE, ORANGE, Result, Table, shortened
 from .splitting import Split, shuffled
 from .trials import (
     ErrorFunction,
@@ -62,7 +62,7 @@ def draw_errors(ax: Axes, places: Any, trials: Sequence[Trial], measure: str) ->
     highest = np.nanmax([train, validation + spread])
     top = min(highest, 20 * np.nanmedian(np.maximum(train, validation))) or highest or 1
     ax.set_ylim(min(0.0, float(np.nanmin([train, validation]))), 1.08 * top)
-    ax.set_ylabel(measure)
+    ax.set_ylabel(shortened(measure))
     ax.legend(frameon=False)
 
 

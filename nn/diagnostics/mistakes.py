@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from autograd_lite.extend import Array
 
-from .results import GREY, ORANGE, Result, Table, cell
+from .results import GREY, ORANGE, Result, Table, cell, shortened
 from .selecting import Selection
 from .splitting import Split
 from .trials import ErrorFunction, Job, check_inputs, classifies, error_name, row_losses, run_trials
@@ -117,18 +117,17 @@ class ErrorAnalysis(Result):
 
     def _draw(self, ax: Axes) -> None:
         if self.slices.rows:
-            _draw_bars(
-                ax, [(row[0], row[-1]) for row in self.slices.rows], "fall in validation error if fixed"
-            )
+            bars = [(shortened(name), gain) for name, *_, gain in self.slices.rows]
+            _draw_bars(ax, bars, "fall in validation error if fixed")
         elif self._has_labels:
-            _draw_bars(
-                ax, [(f"{a} → {b}", n) for a, b, n, _ in self.confused.rows], "rows (truth → predicted)"
-            )
+            bars = [(f"{shortened(a, 17)} → {shortened(b, 17)}", n) for a, b, n, _ in self.confused.rows]
+            _draw_bars(ax, bars, "rows (truth → predicted)")
             ax.locator_params(axis="x", integer=True)
         else:
             ax.plot(self._truth.ravel(), self._predicted.ravel(), ".", color=ORANGE, rasterized=True)
             ax.axline((float(self._truth.mean()),) * 2, slope=1, color=GREY, linestyle=":")
             ax.set(xlabel="truth", ylabel="predicted")
+            ax.locator_params(axis="x", nbins=4)
 
     def plot_html(self) -> str:
         return super().plot_html() if len(self.worst_ids) else ""
@@ -137,12 +136,13 @@ class ErrorAnalysis(Result):
 def _draw_bars(ax: Axes, bars: list[tuple[str, Any]], measure: str) -> None:
     bars = bars[:_MOST_BARS]
     lengths = [length for _, length in bars]
-    ax.bar_label(ax.barh(range(len(bars)), lengths, 0.6, color=ORANGE), list(map(cell, lengths)), padding=4)
-    names = [name if len(name) <= 40 else f"{name[:19]}…{name[-20:]}" for name, _ in bars]
-    ax.set_yticks(range(len(bars)), names, parse_math=False)
+    ax.bar_label(ax.barh(range(len(bars)), lengths, 0.3, color=ORANGE), list(map(cell, lengths)), padding=4)
+    for place, (name, _) in enumerate(bars):  # above its bar, where it takes none of the plot's width
+        ax.annotate(name, (0, place - 0.15), (3, 3), textcoords="offset points", parse_math=False)
+    ax.locator_params(axis="x", nbins=4)
     spare = max(0, 4 - len(bars)) / 2  # so that a few bars are not drawn fat
-    ax.set(xlabel=measure, xlim=(0, 1.15 * max(lengths, default=0) or 1))
-    ax.set_ylim(len(bars) - 0.5 + spare, -0.5 - spare)
+    ax.set(xlabel=measure, yticks=[], xlim=(0, 1.3 * max(lengths, default=0) or 1))
+    ax.set_ylim(len(bars) - 0.5 + spare, -0.8 - spare)
 
 
 def _sureness(model: Any, X: Any) -> Array | None:

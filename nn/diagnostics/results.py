@@ -2,6 +2,7 @@
 
 import base64
 import io
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from numbers import Integral, Real
@@ -18,6 +19,8 @@ from .markup import render
 BLUE, ORANGE, GREY = "#1D5FB8", "#C2410C", "#64748B"  # training, validation, and everything else
 _STYLE: Any = frozendict({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})
 _MOST_ROWS = 20  # shown of a table
+_LONG_WORD, _PHONE_LINE = 12, 48  # characters: of a word that may be broken, and across a table on a phone
+_WIDE, _NARROW = (6.4, 3.8), (3.6, 3.4)  # inches: a phone gets a plot of its own, so that no text shrinks
 
 
 def cell(x: Any) -> str:
@@ -29,6 +32,23 @@ def cell(x: Any) -> str:
         if isinstance(x, Integral)
         else format(float(x), ".0f" if 1000 <= abs(float(x)) < 1e9 else ".4g")
     )
+
+
+def shortened(label: str, width: int = 36) -> str:
+    """A label that fits a plot. It loses its middle, as names often differ only at one end."""
+    if any(unicodedata.east_asian_width(letter) == "W" for letter in label):
+        width //= 2
+    half = (width - 1) // 2
+    return label if len(label) <= width else f"{label[:half]}…{label[-half:]}"
+
+
+def _longest_word(text: str) -> int:
+    return max(map(len, text.split()), default=0)
+
+
+def _cell_class(text: str, is_number: bool) -> str:
+    """For report.css, which breaks long words anywhere, and numbers never."""
+    return "number" if is_number else "long" if _longest_word(text) > _LONG_WORD else "words"
 
 
 class Table(NamedTuple):
@@ -54,15 +74,31 @@ class Table(NamedTuple):
         rows = ["  ".join(map(format, line, forms, strict=False)).rstrip() for line in lines]
         return "\n".join(filter(None, [self.caption, *rows, self._rest()]))
 
+    def _is_too_wide_for_a_phone(self) -> bool:
+        narrowest = [min(max(map(_longest_word, column)), _LONG_WORD) for column in zip(*self._lines())]
+        return sum(narrowest) + 2 * len(narrowest) > _PHONE_LINE
+
     def _repr_html_(self) -> str:
+        headings, *lines = self._lines()
         sides = ["left" if is_text else "right" for is_text in self._is_text()]
         rows = [
-            [t'<{tag} style="text-align:{side}">{x}</{tag}>' for x, side in zip(line, sides)]
-            for tag, line in zip(["th", *["td"] * _MOST_ROWS], self._lines())
+            [
+                t'<th class="{_cell_class(text, False)}" style="text-align:{side}">{text}</th>'
+                for text, side in zip(headings, sides)
+            ]
         ]
+        rows += [
+            [
+                t'<td class="{_cell_class(text, isinstance(x, Real))}" data-heading="{heading}" '
+                t'style="text-align:{side}">{text}</td>'
+                for x, text, heading, side in zip(row, line, headings, sides)
+            ]
+            for row, line in zip(self.rows, lines)
+        ]
+        shape = "wide" if self._is_too_wide_for_a_phone() else "narrow"
         caption = t"<caption>{self.caption}</caption>" if self.caption else t""
         rest = t"<p>{self._rest()}</p>" if self._rest() else t""
-        return render(t"<table>{caption}{[t'<tr>{row}</tr>' for row in rows]}</table>{rest}")
+        return render(t'<table class="{shape}">{caption}{[t"<tr>{row}</tr>" for row in rows]}</table>{rest}')
 
 
 class Result:
@@ -84,24 +120,29 @@ class Result:
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw on `ax`, or on a new pyplot figure."""
         with matplotlib.rc_context(_STYLE):
-            ax = ax or pyplot.subplots(figsize=(6.4, 3.8), layout="constrained")[1]
+            ax = ax or pyplot.subplots(figsize=_WIDE, layout="constrained")[1]
             self._draw(ax)
         return ax
 
     def plot_html(self) -> str:
-        """The plot as a self-contained <img>, or nothing if there is none."""
+        """The plot as a self-contained <picture>, or nothing if there is none."""
         if type(self)._draw is Result._draw:
             return ""
+        return render(
+            t'<picture><source media="(max-width: 600px)" srcset="{self._svg_address(_NARROW)}">'
+            t'<img alt="{self.title}" src="{self._svg_address(_WIDE)}"></picture>'
+        )
+
+    def _svg_address(self, size: tuple[float, float]) -> str:
         picture = io.BytesIO()
         with matplotlib.rc_context({**_STYLE, "svg.fonttype": "none"}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, and has more fonts
-            figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+            figure = Figure(figsize=size, layout="constrained")
             self._draw(figure.subplots())
             figure.savefig(
                 picture, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
             )
-        source = base64.b64encode(picture.getvalue()).decode()
-        return render(t'<img alt="{self.title}" src="data:image/svg+xml;base64,{source}">')
+        return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
 
     def __repr__(self) -> str:
         return "\n\n".join(["\n".join([self.title, *self.summary()]), *map(str, self.tables())])

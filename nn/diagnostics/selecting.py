@@ -1,5 +1,6 @@
 """Choosing settings by the validation part."""
 
+import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -10,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from .curves import draw_errors
-from .results import GREY, Result, Table, cell
+from .results import GREY, Result, Table, cell, shortened
 from .splitting import Split
 from .trials import (
     ErrorFunction,
@@ -126,10 +127,12 @@ class Selection(Result):
         places = range(len(values))  # evenly spaced, as a grid often runs 0, 0.01, 0.1, 1
         draw_errors(ax, places, trials, error_name(classifies(self.model, self._data), self._error))
         ax.axvline(trials.index(self._best), color=GREY, linestyle=":")
-        every = -(-len(values) // 12)
-        ax.set_xticks(places[::every], map(cell, values[::every]))
-        rest = _spelled({key: x for key, x in self.best_params.items() if key != name})
-        ax.set_xlabel(f"{name}, at {rest}" if rest else name)
+        labels = [shortened(cell(value), 13) for value in values]
+        room = int(8 * ax.figure.bbox.width / ax.figure.dpi)  # characters along the axis
+        every = math.ceil(sum(len(label) + 2 for label in labels) / room)
+        ax.set_xticks(places[::every], labels[::every])
+        rest = [f"at {key}={x}" for key, x in self.best_params.items() if key != name]
+        ax.set_xlabel("\n".join(shortened(line, room + 4) for line in [name, *rest[:3]]))
 
 
 def _is_number(x: Any) -> bool:

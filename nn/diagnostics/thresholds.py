@@ -69,7 +69,7 @@ class Threshold(Result):
         ax.plot(self.recall, self.precision, "o", color=ORANGE, label=f"best F1, {self.f1:.3g}")
         ax.axhline(self._share, color=GREY, linestyle=":", label="guessing")
         ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.03), ylim=(0, 1.03))
-        ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+        ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
 def _f1(a: Array, b: Array) -> Array:
