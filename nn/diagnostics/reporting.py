@@ -5,7 +5,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
 from .comparing import Comparison
@@ -15,9 +14,9 @@ from .mistakes import ErrorAnalysis, error_analysis, fitted
 from .results import Result
 from .selecting import Selection, select
 from .splitting import Split
-from .suggesting import Suggestion, suggest_model
-from .thresholds import Threshold, tune_threshold
-from .trials import ErrorFunction, check_inputs, classifies
+from .suggesting import Suggestion
+from .thresholds import Threshold, threshold_of
+from .trials import ErrorFunction, check_inputs
 from .verdicts import Diagnosis, diagnose
 
 _ORDER = (
@@ -123,15 +122,7 @@ def _missing(
     """The diagnostics that are not yet among those given, the quick ones first."""
     if not _first(ErrorAnalysis, given):
         yield error_analysis(model, data, slices, error=sweep["error"])
-    X, y = data.validation
-    classes = np.asarray(getattr(model, "classes_", ()) if data.train.y.ndim == 1 else ())
-    is_binary = classifies(model, data) and len(classes) == 2 and np.array_equal(np.unique(y), classes)
-    score = getattr(model, "predict_proba", None) or getattr(model, "decision_function", None)
-    if is_binary and score and not _first(Threshold, given):
-        scores = score(X)
-        rarer = classes[int(np.mean(data.train.y == classes[1]) <= 0.5)]
-        yield tune_threshold(y, scores if scores.ndim == 2 else np.c_[-scores, scores], rarer)
-    if len(X.shape) == 2 and not _first(Suggestion, given):
-        yield suggest_model(*data.train, classification=classifies(model, data))
+    if not _first(Threshold, given) and (threshold := threshold_of(model, data)):
+        yield threshold
     if not _first(Diagnosis, given):
         yield diagnose(model, data, target_error=target, **sweep)

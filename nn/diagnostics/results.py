@@ -36,10 +36,11 @@ def cell(x: Any) -> str:
 
 def shortened(label: str, width: int = 36) -> str:
     """A label that fits a plot. It loses its middle, as names often differ only at one end."""
-    if any(unicodedata.east_asian_width(letter) == "W" for letter in label):
-        width //= 2
-    half = (width - 1) // 2
-    return label if len(label) <= width else f"{label[:half]}…{label[-half:]}"
+    taken = sum(2 if unicodedata.east_asian_width(letter) == "W" else 1 for letter in label)
+    if taken <= width:
+        return label
+    half = (width - 1) * len(label) // taken // 2
+    return f"{label[:half]}…{label[-half:]}"
 
 
 def _longest_word(text: str) -> int:

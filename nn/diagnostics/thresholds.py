@@ -1,14 +1,19 @@
 """Where to cut a score, when one class is so rare that accuracy says little."""
 
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_auc_score
+from scipy.stats import mannwhitneyu
+from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve, roc_auc_score
 
 from autograd_lite.extend import Array
 
 from .results import BLUE, GREY, ORANGE, Result, Table, cell
+from .splitting import Split
+
+_LEAST_GAIN = 0.02  # in F1, for a threshold to be worth using
 
 
 class Threshold(Result):
@@ -28,6 +33,9 @@ class Threshold(Result):
         f1 = _f1(*self._curve)
         best = np.flatnonzero(np.isclose(f1, f1.max(), rtol=1e-12, atol=0))[-1]
         self.threshold = distinct[cuts[best]].item()
+        self._printed = _short_threshold(
+            self.threshold, float(distinct[cuts[best] - 1]) if cuts[best] else -np.inf
+        )
         self.precision, self.recall = float(precisions[best]), float(recalls[best])
         self.confusion = confusion_matrix(is_positive, ranks >= cuts[best])
         found, wrong = self.confusion[1, 1], len(scores) - self.confusion.trace()
@@ -40,7 +48,7 @@ class Threshold(Result):
     def summary(self) -> list[str]:
         (_, false_alarms), (missed, found) = self.confusion
         lines = [
-            f"F1 is highest, {cell(self.f1)}, when a score of {cell(self.threshold)} or more means "
+            f"F1 is highest, {cell(self.f1)}, when a score of {self._printed} or more means "
             f"class {self._names[1]}.",
             f"That finds {found:,} of its {found + missed:,} rows, and flags {false_alarms:,} of the others.",
             "The threshold was chosen on these rows, so expect a lower F1 on new ones.",
@@ -70,6 +78,57 @@ class Threshold(Result):
         ax.axhline(self._share, color=GREY, linestyle=":", label="guessing")
         ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.03), ylim=(0, 1.03))
         ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+
+
+class ModelThreshold(Threshold):
+    """The best threshold for a model's own scores. `.helps` is whether it beats the model's `predict`."""
+
+    def __init__(self, model: Any, data: Split) -> None:
+        X, y = data.validation
+        column = int(np.mean(data.train.y == model.classes_[1]) <= 0.5)  # of the rarer class
+        positive, negative = model.classes_[column], model.classes_[1 - column]
+        if hasattr(model, "predict_proba"):
+            scores, code = model.predict_proba(X)[:, column], f"model.predict_proba(X)[:, {column}]"
+        else:
+            scores = model.decision_function(X) * (1 if column else -1)
+            code = f"{'' if column else '-'}model.decision_function(X)"
+        super().__init__(y == positive, np.asarray(scores, float), str(positive), str(negative))
+        self.rule = f"{code} >= {self._printed}"
+        self.untuned_f1 = float(f1_score(y == positive, model.predict(X) == positive))
+        # The best of many thresholds raises F1 even on scores that are noise.
+        ranking = mannwhitneyu(scores[y == positive], scores[y != positive], alternative="greater")
+        self._beats_chance = bool(ranking.pvalue < 0.05)
+        self.helps = self._beats_chance and self.f1 > self.untuned_f1 + _LEAST_GAIN
+        self._runs_backwards = False  # negating a model's own scores is no remedy
+
+    def summary(self) -> list[str]:
+        if not self._beats_chance:
+            lead = "No threshold helps: on these rows, the scores rank the classes no better than chance."
+        elif self.helps:
+            lead = f"If F1 is your aim, a threshold raises it from the {cell(self.untuned_f1)} of predict."
+        else:
+            lead = (
+                f"Keep predict: its F1 is {cell(self.untuned_f1)}, and a threshold gains little or nothing."
+            )
+        best, *rest = super().summary()
+        return [lead, f"{best.removesuffix('.')}: {self.rule}", *rest]
+
+
+def threshold_of(model: Any, data: Split) -> ModelThreshold | None:
+    """For a fitted model that scores two classes, if both are in the validation part."""
+    classes = getattr(model, "classes_", ()) if data.train.y.ndim == 1 else ()
+    is_binary = len(classes) == 2 and np.array_equal(np.unique(data.validation.y), classes)
+    has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    return ModelThreshold(model, data) if is_binary and has_scores else None
+
+
+def _short_threshold(threshold: float, next_lower: float) -> str:
+    """As few digits as flag the same rows. Rounding up would lose the row that scores `threshold`."""
+    for digits in range(4, 17):
+        short = float(Context(digits, ROUND_FLOOR).create_decimal(repr(threshold)))
+        if short > threshold / 2 + next_lower / 2:  # past halfway, or float32 could round it onto the lower
+            return repr(short)
+    return repr(threshold)
 
 
 def _f1(a: Array, b: Array) -> Array:

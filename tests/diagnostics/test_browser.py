@@ -17,7 +17,7 @@ def page(tmp_path_factory):
     api = pytest.importorskip("playwright.sync_api")
     if not shutil.which("chromium"):
         pytest.skip("needs Chromium")
-    X, y = make_moons(200, noise=0.3, random_state=0)
+    X, y = make_moons(200, noise=0.5, random_state=0)
     names = np.array(["renewed_the_subscription_within_thirty_days", '<b id="x">Left after a complaint</b>'])
     grid = {"logisticclassifier__degree": [1, 3], "logisticclassifier__lam": [0.001, 1]}
     path = tmp_path_factory.mktemp("report") / "report.html"

@@ -1,7 +1,13 @@
+import re
+
 import numpy as np
 import pytest
-from autograd_lite.nn.diagnostics import tune_threshold
+from autograd_lite.nn.diagnostics import split, tune_threshold
+from autograd_lite.nn.diagnostics.thresholds import threshold_of
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score
+from sklearn.svm import SVC
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -40,3 +46,26 @@ def test_infinite_and_constant_scores():
 def test_bad_input(y, scores, message):
     with pytest.raises(ValueError, match=message):
         tune_threshold(y, scores)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("centre, spread", [(0, 1), (-5, 1), (1, 1e-6), (1, 1e-14), (0, 1e-30), (1e12, 1e6)])
+def test_the_printed_threshold_gives_the_printed_counts(centre, spread, dtype):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        y = rng.random(80) < 0.3
+        scores = (centre + spread * (y + rng.normal(size=80))).astype(dtype)
+        tuned = tune_threshold(y, scores)
+        printed = float(re.search(r"a score of (\S+)", repr(tuned))[1])
+        assert np.array_equal(tuned.confusion, confusion_matrix(y, scores >= printed))
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), SVC()])
+@pytest.mark.parametrize("weights", [[0.2], [0.8]])
+def test_a_reports_rule_runs_as_printed(model, weights):
+    data = split(*make_classification(300, weights=weights, random_state=0))
+    tuned = threshold_of(model.fit(*data.train), data)
+    X, y = data.validation
+    flagged = eval(tuned.rule, {"model": model, "X": X})
+    assert tuned.rule in repr(tuned)
+    assert np.array_equal(tuned.confusion, confusion_matrix(y == (weights[0] > 0.5), flagged))
