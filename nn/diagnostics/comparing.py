@@ -11,7 +11,7 @@ from .intervals import is_right_or_wrong
 from .mistakes import fitted, validation_losses
 from .results import Result, Table, cell
 from .splitting import Split
-from .trials import ErrorFunction, classifies, error_name
+from .trials import ErrorFunction, classifies, error_name, one_line
 
 _FEWEST_ROWS = 6  # five rows all fall on one side by chance more than 5% of the time
 _ENOUGH_ROWS = 30  # for a t-test to be trusted on skewed losses
@@ -104,5 +104,5 @@ def compare(a: Any, b: Any, data: Split, *, error: ErrorFunction | None = None) 
             "A classifier and a regressor have different errors. Give one for both, with error=."
         )
     losses = [validation_losses(model, data, error) for model in models]
-    names = [" ".join(repr(model).split()) for model in models]
+    names = [one_line(model) for model in models]
     return Comparison(losses[0], losses[1], error_name(classification, error), names, classification)

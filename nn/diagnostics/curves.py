@@ -34,6 +34,15 @@ class LearningCurve(Result):
         self.train_error = np.array([trial.train_error for trial in trials])
         self.validation_error = np.array([trial.validation_error for trial in trials])
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the validation error is within a twentieth of where it was with far fewer rows."""
+        errors = self.validation_error[np.isfinite(self.validation_error)]
+        half = len(errors) // 2
+        return bool(
+            half and np.isclose(np.median(errors[half:]), np.median(errors[:half]), rtol=0.05, atol=0)
+        )
+
     def summary(self) -> list[str]:
         failed = [
             f"With {size} rows the fit failed: {t.failure}"

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.feature_selection import SelectFromModel
 from sklearn.kernel_approximation import Nystroem
@@ -14,9 +15,10 @@ from sklearn.preprocessing import StandardScaler
 from autograd_lite.extend import Array
 
 from ..estimators import LinearRegressor
+from .remedies import Remedy
 from .results import cell
 from .splitting import Split
-from .trials import Job, Trial, run_trials
+from .trials import Job, Trial, run_trials, seeded
 
 _MOST_ROWS_A_TREE = 10_000
 _MOST_SPARSE_FEATURES = 5000  # beyond which a forest takes minutes
@@ -55,22 +57,28 @@ def _references(data: Split, classification: bool) -> dict[str, Any]:
     return models
 
 
-def reachable_losses(fit: Trial, data: Split, classification: bool, options: Any) -> tuple[Array, str]:
-    """The validation losses of the best model found, `fit` included, and a sentence that says so."""
+def reachable_losses(
+    fit: Trial, data: Split, classification: bool, options: Any
+) -> tuple[Array, str, Remedy | None]:
+    """The best validation losses found, even by `fit`, a sentence that says so, and how to get them."""
     models = _references(data, classification)
     trials = run_trials([Job(model) for model in models.values()], data, keep_models=False, **options)
     if all(trial.failure for trial in trials) and isinstance(fit.model, Pipeline):
         # Text, categories or missing values, which only the user's own steps turn into numbers.
-        jobs = [Job(make_pipeline(fit.model[:-1], model)) for model in models.values()]
-        trials = run_trials(jobs, data, keep_models=False, **options)
+        models = {name: make_pipeline(clone(fit.model[:-1]), model) for name, model in models.items()}
+        trials = run_trials([Job(model) for model in models.values()], data, keep_models=False, **options)
     fitted = {name: trial for name, trial in zip(models, trials) if not trial.failure}
     if not fitted:
-        return np.full(len(data.validation), fit.train_error), (
+        assumption = (
             "No target_error was given and no standard model takes this data, so the training error is "
             "assumed to be the best possible. High bias cannot show: give a target_error."
         )
+        return np.full(len(data.validation), fit.train_error), assumption, None
     name, best = min({"this model": fit, **fitted}.items(), key=lambda item: item[1].validation_error)
-    return best.validation_losses, (
+    assumption = (
         f"No target_error was given, so {cell(best.validation_error)} is assumed: the validation error of "
         f"{name}, the best of {len(fitted) + 1} models tried. If less is possible, give it as target_error."
     )
+    advice = f"Use {name} instead, which set the target. This remedy's applied_to(model) builds it."
+    switch = None if best is fit else Remedy(advice, replacement=seeded(models[name]))
+    return best.validation_losses, assumption, switch

@@ -1,4 +1,4 @@
-"""What to try next, in terms of an estimator's own settings."""
+"""What to try next: a change of an estimator's own settings, or else another estimator."""
 
 import inspect
 import math
@@ -7,10 +7,19 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+from .splitting import Split
+from .suggesting import suggest_model
+from .trials import classifies, one_line
 
 _MOST_MONOMIALS = 2000  # a higher degree is not proposed beyond this many columns
+_MOST_ENTRIES = 20_000_000  # nor polynomial terms beyond this many numbers in all rows
+_MOST_KERNEL_ROWS = 5000  # beyond which trying an SVM would take longer than the rest of a diagnosis
 # The factor that makes a model more flexible. Dividing by it makes the model simpler.
 _SCALED = frozendict(lam=0.1, alpha=0.1, l2_regularization=0.1, C=10.0, sigma=1 / 3, gamma=10.0)
 _COUNTED = frozendict(max_depth=3.0, max_leaf_nodes=3.0, n_neighbors=0.2, min_samples_leaf=0.1)
@@ -19,18 +28,19 @@ _KERNEL_OF = frozendict(sigma=("gaussian",), gamma=("rbf",), degree=("poly", "po
 
 
 class Remedy(NamedTuple):
-    """One thing to try. `estimator.set_params(**settings)` applies it, if it is a change of settings."""
+    """One thing to try. `applied_to` makes the change, if it is one of settings or of the whole model."""
 
     advice: str
     settings: Mapping[str, Any] = frozendict()
-    validation_error: float | None = None  # measured with those settings
+    validation_error: float | None = None  # measured after the change
+    replacement: Any = None  # an estimator to use instead
 
     def __str__(self) -> str:
         return self.advice
 
     def applied_to(self, estimator: Any) -> Any:
-        """An unfitted copy of `estimator` with these settings."""
-        return clone(estimator).set_params(**self.settings)
+        """An unfitted copy of `estimator` with these settings, or of its replacement."""
+        return clone(estimator if self.replacement is None else self.replacement).set_params(**self.settings)
 
 
 def _settings(model: Any) -> Iterator[tuple[str, Any, str, Any]]:
@@ -84,7 +94,9 @@ def _other_values(owner: Any, name: str, value: Any, more: bool) -> list[Any]:
     if name in _SCALED and isinstance(value, Real):
         if _SCALED[name] == 0.1 and not more and float(value) < 0.1:  # ten times nearly nothing is too little
             return [1.0, 10.0]
-        return [float(value) * _SCALED[name] ** (power * steps) for steps in (1, 2)]
+        near, far = (float(value) * _SCALED[name] ** (power * steps) for steps in (1, 2))
+        is_still_crushing = more and (far < 0.5 if name == "C" else _SCALED[name] == 0.1 and far > 2)
+        return [near, far, 1.0] if is_still_crushing else [near, far]
     if name in _COUNTED and isinstance(value, (int, np.integer)):
         return [max(2 if name == "max_leaf_nodes" else 1, round(value * _COUNTED[name] ** power))]
     if name == "max_depth" and value is None and not more:
@@ -122,31 +134,29 @@ def changes_of_training(model: Any) -> list[Remedy]:
     return changes
 
 
-def general_advice(verdict: str, model: Any, more_data_helps: bool) -> list[Remedy]:
-    """What no setting can do."""
-    advice = []
-    if verdict == "too little data":
-        advice += ["Get more rows, above all of any rare class, and give the validation part enough of them."]
-    elif more_data_helps and verdict != "fine":
-        advice += ["Get more training rows."]
-    if verdict in ("high bias", "both"):
-        advice += ["Add features that say more about the target."]
-        if not any(name in ("degree", "kernel", *_LAYERS, *_COUNTED) for _, _, name, _ in _settings(model)):
-            advice += ["Add polynomial terms: make_pipeline(PolynomialFeatures(2), estimator)."]
-    if verdict in ("high variance", "both"):
-        advice += ["Use fewer features: drop those that say little about the target."]
-    if verdict == "not converged" and not any(
-        name == "with_std" or (name == "standardize" and value) for _, _, name, value in _settings(model)
-    ):
-        advice += ["Standardise the features: make_pipeline(StandardScaler(), estimator)."]
-    return [Remedy(line) for line in advice]
-
-
-def ranked(tried: list[Remedy], general: list[Remedy], error: float) -> list[Remedy]:
-    """Each setting's best value, by the error it gave. Those that did not beat `error` come last."""
-    best: dict[tuple[str, ...], Remedy] = {}
-    for remedy in sorted(tried, key=lambda remedy: remedy.validation_error or 0):
-        best.setdefault(tuple(remedy.settings), remedy)
-    helped = sum((remedy.validation_error or 0) < error for remedy in best.values())
-    order = list(best.values())
-    return [*order[:helped], *general, *order[helped:]]
+def changes_of_model(model: Any, data: Split, more: bool) -> list[Remedy]:
+    """What no setting can do: a step before the model, or a model of another kind."""
+    X, y = data.train
+    if len(X.shape) != 2:
+        return []
+    rows, features = X.shape
+    settings = {name: value for _, _, name, value in _settings(model)}
+    changes = []
+    if not sparse.issparse(X) and "with_std" not in settings and not settings.get("standardize"):
+        advice = "Standardise the features: make_pipeline(StandardScaler(), model)."
+        changes += [Remedy(advice, replacement=make_pipeline(StandardScaler(), clone(model)))]
+    is_straight = not settings.keys() & {"degree", "kernel", *_LAYERS, *_COUNTED}
+    if more and is_straight and math.comb(features + 2, 2) <= min(_MOST_MONOMIALS, _MOST_ENTRIES / rows):
+        advice = "Add polynomial terms: make_pipeline(PolynomialFeatures(2), model)."
+        changes += [Remedy(advice, replacement=make_pipeline(PolynomialFeatures(2), clone(model)))]
+    other = suggest_model(X, y, classification=classifies(model, data))
+    is_linear = hasattr(model[-1] if isinstance(model, Pipeline) else model, "coef_")
+    is_new = {
+        "linear model": not is_linear,
+        "Gaussian SVM": "kernel" not in settings and rows <= _MOST_KERNEL_ROWS,
+    }
+    if is_new.get(other.kind):  # a network is suggested only for more rows than a trial can afford
+        changes += [
+            Remedy(f"Use a {other.kind} instead: {one_line(other.estimator)}.", replacement=other.estimator)
+        ]
+    return changes

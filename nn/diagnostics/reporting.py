@@ -16,7 +16,7 @@ from .selecting import Selection, select
 from .splitting import Split
 from .suggesting import Suggestion
 from .thresholds import Threshold, threshold_of
-from .trials import ErrorFunction, check_inputs
+from .trials import ErrorFunction, check_inputs, one_line
 from .verdicts import Diagnosis, diagnose
 
 _ORDER = (
@@ -102,7 +102,7 @@ def report(
         # A model that the user fitted may have seen the validation rows, so a copy is fitted afresh.
         model = chosen.model if grid is not None or not estimators else fitted(clone(estimator), data)
         results += list(_missing(results, model, data, target_error, slices, sweep))
-        subject = " ".join(repr(model).split())
+        subject = one_line(model)
     elif any(option is not None for option in (grid, target_error, slices)):
         raise TypeError("grid, target_error and slices need something to run: report(estimator, data, ...).")
 

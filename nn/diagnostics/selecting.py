@@ -20,8 +20,8 @@ from .trials import (
     check_inputs,
     classifies,
     error_name,
+    error_on_test_part,
     require_success,
-    row_losses,
     run_trials,
 )
 
@@ -64,11 +64,7 @@ class Selection(Result):
 
     def test_error(self) -> float:
         """The chosen model's error on the test part. Settings changed after seeing it make it too low."""
-        if self._data.test is None:
-            raise ValueError("The data has no test part. Give one: Split(train, validation, test=(X, y)).")
-        return float(
-            row_losses(self.model, self._data.test, classifies(self.model, self._data), self._error).mean()
-        )
+        return error_on_test_part(self.model, self._data, self._error)
 
     def summary(self) -> list[str]:
         lines = [

@@ -13,6 +13,7 @@ from sklearn.svm import SVR
 from ..estimators import LinearRegressor, LogisticClassifier, MLPClassifier, MLPRegressor, SVMClassifier
 from .results import Result
 from .splitting import Part, looks_like_classes
+from .trials import one_line
 
 MANY_ROWS, MANY_FEATURES = 50_000, 1000
 
@@ -29,9 +30,8 @@ class Suggestion(Result):
     reason: str
 
     def summary(self) -> list[str]:
-        code = " ".join(repr(self.estimator).split())
         return [
-            f"Try a {self.kind}: {code}",
+            f"Try a {self.kind}: {one_line(self.estimator)}",
             self.reason,
             f"Choose its settings with select, from {self.grid}.",
         ]

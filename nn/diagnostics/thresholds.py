@@ -107,9 +107,7 @@ class ModelThreshold(Threshold):
         elif self.helps:
             lead = f"If F1 is your aim, a threshold raises it from the {cell(self.untuned_f1)} of predict."
         else:
-            lead = (
-                f"Keep predict: its F1 is {cell(self.untuned_f1)}, and a threshold gains little or nothing."
-            )
+            lead = f"A threshold gains little or nothing over predict, whose F1 is {cell(self.untuned_f1)}."
         best, *rest = super().summary()
         return [lead, f"{best.removesuffix('.')}: {self.rule}", *rest]
 

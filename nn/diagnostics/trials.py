@@ -45,6 +45,10 @@ def error_name(classification: bool, error: ErrorFunction | None = None) -> str:
     return default if error is None else getattr(error, "__name__", "error").replace("<lambda>", "error")
 
 
+def one_line(estimator: Any) -> str:
+    return " ".join(repr(estimator).split())
+
+
 def row_losses(model: Any, part: Part, classification: bool, error: ErrorFunction | None = None) -> Array:
     """Each row's loss, with no penalty: 1 if it is misclassified, or half its squared error."""
     predicted = np.asarray(model.predict(part.X)).reshape(part.y.shape)
@@ -52,6 +56,12 @@ def row_losses(model: Any, part: Part, classification: bool, error: ErrorFunctio
         return np.atleast_1d(np.asarray(error(part.y, predicted), float))
     losses = predicted != part.y if classification else (predicted.astype(float) - part.y) ** 2 / 2
     return losses.reshape(len(part), -1).mean(axis=1)
+
+
+def error_on_test_part(model: Any, data: Split, error: ErrorFunction | None) -> float:
+    if data.test is None:
+        raise ValueError("The data has no test part. Give one: Split(train, validation, test=(X, y)).")
+    return float(row_losses(model, data.test, classifies(model, data), error).mean())
 
 
 class Job(NamedTuple):
@@ -95,7 +105,7 @@ def run_trials(
     arrays = *data.train, *data.validation  # as arguments of their own, joblib sends them to a worker once
     calls = (
         delayed(_trial)(
-            _seeded(job.estimator), job.rows, classifies(job.estimator, data), error, keep_models, *arrays
+            seeded(job.estimator), job.rows, classifies(job.estimator, data), error, keep_models, *arrays
         )
         for job in jobs
     )
@@ -106,7 +116,7 @@ def run_trials(
     return list(bar)
 
 
-def _seeded(estimator: Any) -> Any:
+def seeded(estimator: Any) -> Any:
     """An unfitted copy whose random choices are fixed, so that results differ only where settings do."""
     copy = clone(estimator)
     settings = copy.get_params().items()

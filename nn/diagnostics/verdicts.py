@@ -1,7 +1,9 @@
 """Why a model is bad: the rule that turns its errors into a verdict, and how sure that verdict is."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,18 +13,28 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from autograd_lite.extend import Array
 
+from .advising import Experiments, advice_on_data, advice_on_threshold, advice_when_fine
 from .curves import LearningCurve, learning_curve
 from .intervals import error_interval, is_right_or_wrong, standard_error
 from .references import reachable_losses
-from .remedies import Remedy, changes_of_flexibility, changes_of_training, general_advice, ranked
+from .remedies import Remedy, changes_of_training
 from .results import GREY, Result, Table, cell
 from .splitting import Split
-from .trials import ErrorFunction, Job, check_inputs, classifies, require_success, run_trials
+from .trials import (
+    ErrorFunction,
+    Job,
+    check_inputs,
+    classifies,
+    error_on_test_part,
+    require_success,
+    run_trials,
+)
 
 SLACK = 0.25  # an error within this share above the target meets it
 MATTERS = 0.2  # a cause counts if it explains this share of the distance to the target
 AS_GUESSING = 0.9  # an error above this share of a constant guess's is no better than that guess
 FEWEST_ROWS, FEWEST_RARE = 10, 5  # in each part: rows, and rows outside the commonest class
+SKEWED = 0.2  # classes are skewed if under this share of the rows are outside the commonest
 RESAMPLES = 500
 MEANINGS = frozendict(
     {
@@ -76,6 +88,7 @@ class Diagnosis(Result):
 
     `.confidence` is the share of resamplings of the rows that give this verdict, and `.runner_up` is the
     next commonest, or None. `.assumption` says where `.target_error` came from, if it is not the user's.
+    `.rejected` holds the changes that were tried and gained nothing clear.
     """
 
     title = "Diagnosis"
@@ -92,19 +105,35 @@ class Diagnosis(Result):
     assumption: str | None
     more_data_helps: bool
     remedies: list[Remedy]
+    rejected: list[Remedy]
     curve: LearningCurve
     notes: list[str]
+    _is_unproven: bool
+    _test_error: Callable[[], float]
+
+    def test_error(self) -> float:
+        """The model's error on the test part. Changes made after seeing it make it too low."""
+        return self._test_error()
 
     def summary(self) -> list[str]:
         lines = [f"Verdict: {self.verdict}. That is, {MEANINGS[self.verdict]}."]
-        if self.verdict != "too little data":
-            rows = len(self.curve.trials[-1].validation_losses)
+        lines += [f"Next step: {self.remedies[0]}"]
+        rows = len(self.curve.trials[-1].validation_losses)
+        if self._is_unproven:
+            highest = cell(self.validation_interval[1])
+            lines += [f"Unsure: with {rows:,} validation rows, the error could be as high as {highest}."]
+        elif self.verdict != "too little data":
             sure = "Unsure" if self.confidence < 0.9 else "Fairly sure" if self.confidence < 0.99 else "Sure"
             other = f' The runner-up is "{self.runner_up}".' if self.runner_up else ""
             share = f"{int(100 * self.confidence)}% of resamplings give this verdict"
             lines += [f"{sure}: with {rows:,} validation rows, {share}.{other}"]
-        helps = "is likely to help" if self.more_data_helps else "alone is unlikely to help much"
-        return [*lines, *filter(None, [self.assumption]), *self.notes, f"More data {helps}."]
+        lines += [*filter(None, [self.assumption]), *self.notes]
+        if names := [name for remedy in self.rejected for name in list(remedy.settings)[:1]]:
+            lines += [f"Changing {' or '.join(names)} was tried, and gained nothing clear."]
+        if self.verdict != "fine":
+            helps = "is likely to help" if self.more_data_helps else "alone is unlikely to reach the target"
+            lines += [f"More data {helps}."]
+        return lines
 
     def tables(self) -> list[Table]:
         errors: list[list[Any]] = [
@@ -114,8 +143,10 @@ class Diagnosis(Result):
             ["constant guess", self.baseline_error, None, None],
         ]
         remedies = [[i, r.advice, r.validation_error] for i, r in enumerate(self.remedies, 1)]
-        tables = [Table(["", self.curve.measure, "95% from", "to"], errors)]
-        return tables + [Table(["", "what to try", "validation error then"], remedies)] * bool(remedies)
+        columns = ["", "what to try", "validation error then"]
+        if all(remedy.validation_error is None for remedy in self.remedies):
+            columns, remedies = columns[:2], [row[:2] for row in remedies]
+        return [Table(["", self.curve.measure, "95% from", "to"], errors), Table(columns, remedies)]
 
     def _draw(self, ax: Axes) -> None:
         self.curve._draw(ax)
@@ -137,6 +168,20 @@ def _is_too_little(y: Array, classification: bool) -> bool:
     if len(y) < FEWEST_ROWS or not classification or y.ndim > 1:
         return len(y) < FEWEST_ROWS
     return bool(len(y) - np.unique(y, return_counts=True)[1].max() < FEWEST_RARE)
+
+
+def _notes(verdict: str, errors: Errors, classification: bool, converged: bool) -> list[str]:
+    notes = []
+    if errors.is_guessing:
+        constant = "commonest class" if classification else "mean"
+        notes += [f"The model does little or no better than always guessing the {constant}."]
+        if errors.aim < errors.target:
+            notes += [f"So the target of {cell(errors.target)} was lowered to half of that guess's error."]
+    if verdict == "fine" and errors.validation > (1 + SLACK) * errors.aim > 0:
+        notes += ["The validation error is above the target, but by no more than chance explains."]
+    if not converged:
+        notes += ["The solver reported that it had not converged."]
+    return notes
 
 
 def diagnose(
@@ -173,28 +218,19 @@ def diagnose(
         raise ValueError("error must give a loss of 0 or more for each row, such as abs(y - predicted).")
     curve = learning_curve(estimator, data, **options)
 
-    assumption = None
+    assumption, reference = None, None
     if target_error is None:
-        target, assumption = reachable_losses(fit, data, classification, options)
+        target, assumption, reference = reachable_losses(fit, data, classification, options)
     else:
         target = np.full(len(validation), float(target_error))
-
-    def attempt(changes: list[Remedy]) -> list[tuple[Remedy, Array]]:
-        jobs = [Job(change.applied_to(estimator)) for change in changes]
-        trials = zip(changes, run_trials(jobs, data, keep_models=False, **options))
-        return [
-            (change._replace(validation_error=trial.validation_error), trial.validation_losses)
-            for change, trial in trials
-            if not trial.failure
-        ]
 
     noises = [standard_error(each) for each in (train, validation)]
     losses = np.array([validation, target, guess.validation_losses, validation])
     errors = Errors(fit.train_error, *losses.mean(axis=1).tolist())
-    tried = []
+    experiments = Experiments(fit, data, options)
     if rule(errors, *noises) in ("high bias", "both"):  # only more training tells these from stopping early
-        tried = attempt(changes_of_training(fit.model))
-        losses[-1] = min([validation, *(after for _, after in tried)], key=np.mean)
+        experiments.run(changes_of_training(fit.model))
+        losses[-1] = experiments.best_losses
         errors = errors._replace(trained_on=losses[-1].mean())
     verdict = rule(errors, *noises)
 
@@ -206,24 +242,23 @@ def diagnose(
     if any(_is_too_little(part.y, classification) for part in (data.train, data.validation)):
         verdict, confidence, runner_up = "too little data", 1.0, verdict  # a count, which no resampling moves
 
-    directions = {"high bias": [True], "high variance": [False], "both": [True, False]}.get(verdict, [])
-    tried += attempt([change for more in directions for change in changes_of_flexibility(fit.model, more)])
-    more_data_helps = verdict in ("high variance", "both", "too little data")
-    general = general_advice(verdict, fit.model, more_data_helps)
-
-    notes = []
-    if errors.is_guessing:
-        constant = "commonest class" if classification else "mean"
-        notes += [f"The model does little or no better than always guessing the {constant}."]
-        if errors.aim < errors.target:
-            notes += [f"So the target of {cell(errors.target)} was lowered to half of that guess's error."]
-        if classification and 0 < errors.baseline < 0.2:
-            general.insert(0, Remedy("The classes are skewed: choose the cut-off with tune_threshold."))
-    if verdict == "fine" and errors.validation > (1 + SLACK) * errors.aim > 0:
-        notes += ["The validation error is above the target. More validation rows would show if by chance."]
-    if not fit.converged:
-        notes += ["The solver reported that it had not converged."]
     is_proportion = is_right_or_wrong(np.r_[train, validation, guess.validation_losses], classification)
+    interval = error_interval(validation, is_proportion)
+    is_unproven = verdict == "fine" and interval[1] > 2 * errors.aim + 0.1 * errors.baseline
+    more_data_helps = verdict == "too little data" or (
+        verdict in ("high variance", "both") and not curve.is_flat
+    )
+
+    good_enough = (1 + SLACK) * errors.aim
+    experiments.run_for(verdict, good_enough, reference)
+    remedies, rejected = experiments.outcome(decisive_gain=MATTERS * (errors.validation - errors.aim))
+    is_cured = bool(remedies) and experiments.best_losses.mean() <= good_enough
+    if classification and verdict != "too little data" and 0 < errors.baseline < SKEWED:
+        remedies += advice_on_threshold(fit.model, data)
+    if verdict == "fine":
+        remedies += advice_when_fine(data, is_unproven)
+    else:
+        remedies += advice_on_data(verdict, data, more_data_helps, is_cured)
     return Diagnosis(
         verdict=verdict,
         confidence=confidence,
@@ -231,12 +266,15 @@ def diagnose(
         train_error=errors.train,
         train_interval=error_interval(train, is_proportion),
         validation_error=errors.validation,
-        validation_interval=error_interval(validation, is_proportion),
+        validation_interval=interval,
         target_error=errors.aim,
         baseline_error=errors.baseline,
         assumption=assumption,
         more_data_helps=more_data_helps,
-        remedies=ranked([remedy for remedy, _ in tried], general, errors.validation),
+        remedies=remedies,
+        rejected=rejected,
         curve=curve,
-        notes=notes,
+        notes=_notes(verdict, errors, classification, fit.converged),
+        _is_unproven=is_unproven,
+        _test_error=partial(error_on_test_part, fit.model, data, error),
     )

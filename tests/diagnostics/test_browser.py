@@ -37,7 +37,7 @@ def test_nothing_is_cut_off_or_tiny(page, width):
     ) == {0}
     assert page.locator("#x").count() == 0
     plots = page.locator("img").evaluate_all("xs => xs.map(x => [x.currentSrc, x.width])")
-    assert len(plots) == 5
+    assert len(plots) == 4
     for address, shown_width in plots:
         svg = base64.b64decode(address.partition(",")[2]).decode()
         smallest = min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", svg)))

@@ -47,7 +47,8 @@ def test_each_verdict(verdict, estimator, data, target):
     assert found.validation_interval[0] < found.validation_error < found.validation_interval[1]
     assert ("is assumed" in repr(found)) == (target is None)
     assert found.more_data_helps == (verdict in ("high variance", "both", "too little data"))
-    assert bool(found.remedies) == (verdict != "fine")
+    assert f"Next step: {found.remedies[0]}" in repr(found)
+    assert all((remedy.validation_error or 0) < found.validation_error for remedy in found.remedies)
     assert not hasattr(estimator, "model_")
 
 
@@ -81,7 +82,7 @@ def test_guessing_the_majority_is_not_fine(target):
     found = diagnose(LogisticClassifier(), split(rng.normal(size=(2000, 2)), rng.random(2000) < 0.03), target)
     assert found.validation_error < 0.05
     assert found.verdict == "high bias"
-    assert "tune_threshold" in found.remedies[0].advice
+    assert "tune_threshold" not in repr(found)  # no cut-off finds anything in noise
 
 
 def test_the_test_part_is_not_read():
