@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Mapping
 from functools import partial
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,11 @@ from ..layers.basic import Seed
 from ..modules.module import Module
 from ..optimizers import Optimizer
 from .storage import is_dask
-lazy from .chunks import as_dask
+lazy from .chunks import as_dask, combined, each_chunk
 
 type Job = dict[str, str]
 
-_MOST_ENTRIES = 2**23  # of one array that are read
-_MOST_ROWS = 1024  # of a larger one, where each may cost a read from disk
+_ENTRIES_AT_ONCE = 2**20  # so that a memory map is never copied whole
 _LONGEST_SHOWN = 40  # characters. A longer description is kept as its hash
 
 
@@ -48,50 +48,51 @@ def differences(saved: Job, ours: Job) -> list[str]:
     ]
 
 
-def _described(x: Any, entries: int = _MOST_ENTRIES) -> str:
+def _described(x: Any) -> str:
     """A text that is the same in every process, and so holds no address."""
     if isinstance(x, np.generic):
         x = x.item()
     if x is None or isinstance(x, (int, float, str)):
         return repr(x)
     if isinstance(x, (list, tuple)):
-        return f"[{', '.join(_described(each, entries // len(x)) for each in x)}]"
+        return f"[{', '.join(map(_described, x))}]"
     if isinstance(x, Mapping):
-        return _described(sorted(x.items(), key=lambda item: str(item[0])), entries)
+        return _described(sorted(x.items(), key=lambda item: str(item[0])))
     if isinstance(x, partial):
-        return _described([x.func, x.args, x.keywords], entries)
+        return _described([x.func, x.args, x.keywords])
     if hasattr(x, "shape"):
-        return "#" + fingerprint(x, entries)
-    if getattr(x, "__name__", None) == "<lambda>":  # which has only its code to go by
-        return "#" + _described([x.__code__.co_code.hex(), x.__code__.co_names, x.__code__.co_consts])
+        return "#" + fingerprint(x)
+    if isinstance(x, FunctionType):  # one that was edited keeps its name
+        return f"{x.__qualname__} (code {_hash(_described(x.__code__).encode())[:12]})"
+    if isinstance(x, CodeType):
+        return _described([x.co_code.hex(), x.co_names, x.co_consts])
     return str(getattr(x, "__qualname__", type(x).__qualname__))
 
 
-def fingerprint(data: Any, entries: int = _MOST_ENTRIES) -> str:
-    """A hash of an array's shape and numbers. Of more than `entries` numbers, it reads only some rows."""
+def fingerprint(data: Any) -> str:
+    """A hash of an array's shape and all its numbers, which costs one pass over them."""
     if type(data) is Sparse:
-        return _hash(_described([data.entries.matrix, data.less], 2 * entries).encode())
-    data = as_dask(data) if is_dask(data) else data
-    shape, is_sparse = tuple(data.shape), hasattr(data, "tocsr")
+        return _hash(_described([data.entries.matrix, data.less]).encode())
+    if is_dask(data):
+        hashes = each_chunk(fingerprint, as_dask(data))
+        return str(combined(lambda some: _hash(*map(str.encode, some)), hashes)) if hashes else ""
+    shape = repr(tuple(map(int, data.shape))).encode()
+    if hasattr(data, "tocsr"):
+        rows = data.tocsr().sorted_indices()
+        return _hash(shape, _described([rows.data, rows.indices, rows.indptr]).encode())
     data = data.data if isinstance(data, Tensor) else data
-    data = data.tocsr() if is_sparse else getattr(data, "iloc", data)
-    size = data.nnz if is_sparse else math.prod(shape)
-    if is_dask(data):  # rows from all over would compute every chunk
-        data = data.blocks[0][:_MOST_ROWS].compute()
-        is_sparse = hasattr(data, "tocsr")
-    elif shape:
-        rows = shape[0] if size <= entries else min(_MOST_ROWS, shape[0] * entries // size)
-        data = data[:: math.ceil(shape[0] / rows) if rows else max(1, shape[0])]
-    if is_sparse:
-        data = data.tocsr().sorted_indices()
-    parts = map(np.asarray, (data.data, data.indices, data.indptr) if is_sparse else (data,))
+    if not data.shape:
+        return _hash(_contents(data))
+    step = max(1, _ENTRIES_AT_ONCE // max(1, math.prod(data.shape[1:])))
+    pieces = (getattr(data, "iloc", data)[start : start + step] for start in range(0, data.shape[0], step))
+    return _hash(shape, *(_hash(_contents(piece)).encode() for piece in pieces))
+
+
+def _contents(data: Any) -> bytes:
+    array = np.asarray(data)
     # The bytes of an array of objects are addresses.
-    contents = [repr(x.tolist()).encode() if x.dtype.kind in "OUT" else x.tobytes() for x in parts]
-    return _hash(repr(tuple(map(float, shape))).encode(), *contents)
+    return repr(array.tolist()).encode() if array.dtype.kind in "OUT" else array.tobytes()
 
 
 def _hash(*contents: bytes) -> str:
-    digest = hashlib.sha256()
-    for content in contents:
-        digest.update(content)
-    return digest.hexdigest()
+    return hashlib.sha256(b"".join(contents)).hexdigest()

@@ -248,9 +248,26 @@ def test_fingerprints_tell_data_apart(module, make):
     )
 
 
-def test_only_some_rows_of_large_data_are_read():
-    huge = np.broadcast_to(np.ones(4), (10**11, 4))
-    assert jobs.fingerprint(huge) != jobs.fingerprint(huge[1:])
+@pytest.mark.parametrize(("module", "make"), [("numpy", "asarray"), ("dask.array", "from_array")])
+def test_a_change_in_the_last_row_of_large_data_is_noticed(module, make):
+    make = getattr(pytest.importorskip(module), make)
+    large = np.zeros((2**21 + 7, 5), np.int8)
+    before = jobs.fingerprint(make(large))
+    large[-1, -1] = 1
+    assert jobs.fingerprint(make(large)) != before
+
+
+def test_an_edited_loss_is_another_job(tmp_path):
+    def loss(scores, targets):
+        return abs(scores[:, 0] - targets)
+
+    nn.fit(nn.Linear(3, 1, rng=0), X, y, loss, epochs=1, checkpoint=tmp_path / "run")
+
+    def loss(scores, targets):
+        return (scores[:, 0] - targets) ** 2
+
+    with pytest.raises(ValueError, match="loss differs"):
+        nn.fit(nn.Linear(3, 1, rng=0), X, y, loss, epochs=1, checkpoint=tmp_path / "run")
 
 
 def test_weights_that_have_diverged_are_not_saved(tmp_path):
