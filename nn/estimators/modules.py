@@ -15,6 +15,9 @@ from ..training.costs import Loss
 from ..training.storage import first_rows
 from .base import ProbabilisticClassifier, Regressor, half_squared_error
 from .networks import Trained
+from .scaling import mean_and_scale
+
+_EASY_TARGETS = 0.1, 3.0  # sizes that a new model reaches, and resolves, in steps of the default `lr`
 
 
 class _OwnModule(Trained):
@@ -111,7 +114,8 @@ class ModuleRegressor(Regressor, _OwnModule):
     """Trains a copy of `module`, or what `module(n_features, n_targets)` builds, given `rng` if it takes one.
 
     `loss(scores, targets)` gets the targets in their own units, shaped like the scores. It defaults to half
-    the squared error.
+    the squared error. With that and no `lam`, very large or small targets are also fitted standardised, and
+    the better fit is kept: `predict` is the scores of `model_` times `target_scale_`, plus `target_mean_`.
     """
 
     def __init__(
@@ -131,6 +135,30 @@ class ModuleRegressor(Regressor, _OwnModule):
         self.standardize = standardize
 
     def _fit(self, X: Array, y: Array, weights: Array) -> tuple[Module, float]:
+        self.target_mean_, self.target_scale_ = np.zeros(y.shape[1]), np.ones(y.shape[1])
+        model, cost = self._fit_to(X, y, weights)
+        mean, scale = mean_and_scale(y, weights)
+        is_easy = _EASY_TARGETS[0] <= scale.min() and np.hypot(mean, scale).max() <= _EASY_TARGETS[1]
+        if is_easy or self.loss is not None or self.lam:  # a loss or a penalty is meant in the user's units
+            return model, cost
+
+        # Both are tried, as the module may have been built or trained for the targets' own units.
+        def in_own_units(scores: Array, targets: Array) -> Array:
+            return half_squared_error(scores.reshape(targets.shape) * scale + mean, targets)
+
+        history = self.history_
+        other, _ = self._fit_to(X, (y - mean) / scale, weights)
+        other_cost = self._cost(other, X, y, weights, in_own_units)
+        if other_cost < cost:
+            self.target_mean_, self.target_scale_ = mean, scale
+            return other, other_cost
+        self.history_ = history
+        return model, cost
+
+    def _scores(self, X: Any) -> Array:
+        return super()._scores(X) * self.target_scale_ + self.target_mean_
+
+    def _fit_to(self, X: Array, y: Array, weights: Array) -> tuple[Module, float]:
         targets, rng = y.shape[1], self._rng()
         model, shape = self._new_model(X, targets, rng)
         if (shape or (1,)) != (targets,):

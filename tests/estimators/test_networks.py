@@ -48,3 +48,18 @@ def test_an_own_loss_gets_targets_shaped_like_the_scores():
 def test_scores_must_match_the_classes():
     with pytest.raises(ValueError, match="2 classes"):
         ModuleClassifier(nn.Linear(2, 5)).fit(X, XOR)
+
+
+@pytest.mark.parametrize("scale, shift", [(1e-9, 0), (1, 500), (1e6, 0)])
+def test_a_module_fits_targets_of_any_scale(scale, shift):
+    y = scale * (X @ [2.0, -1.0]) + shift
+    fitted = ModuleRegressor(nn.Linear(2, 1, rng=0), random_state=0).fit(X, y)
+    assert fitted.score(X, y) > 0.99
+    assert fitted.cost_ == pytest.approx(np.mean((fitted.predict(X) - y) ** 2) / 2, abs=1e-12 * scale**2)
+
+
+def test_a_module_trained_in_the_targets_units_keeps_them():
+    y, line = X @ [200.0, -100.0], nn.Linear(2, 1, rng=0)
+    line.weight.data[:] = [200.0, -100.0]
+    fitted = ModuleRegressor(line, epochs=2, standardize=False, random_state=0).fit(X, y)
+    assert fitted.score(X, y) > 0.99 and fitted.target_scale_ == 1
