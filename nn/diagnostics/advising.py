@@ -75,7 +75,9 @@ def advice_on_data(verdict: str, data: Split, more_data_helps: bool, is_cured: b
             Remedy("Get more rows, above all of any rare class, and give the validation part enough of them.")
         ]
     advice = ["Get more training rows."] * more_data_helps
-    if not is_cured:
+    if verdict == "not converged":
+        advice += ["Then diagnose again: another fault may show once training is complete."]
+    elif not is_cured:
         if verdict in ("high bias", "both"):
             advice += ["Add features that say more about the target."]
         if verdict in ("high variance", "both") and np.prod(data.train.X.shape[1:]) > _MANY_FEATURES:
@@ -95,8 +97,8 @@ def advice_on_threshold(model: Any, data: Split) -> list[Remedy]:
     ]
 
 
-def advice_when_fine(data: Split, is_unproven: bool) -> list[Remedy]:
-    advice = ["Get more validation rows: these are too few to rule out a much higher error."] * is_unproven
+def advice_when_fine(data: Split, is_unsure: bool) -> list[Remedy]:
+    advice = ["Get more validation rows: these are too few to be sure of this verdict."] * is_unsure
     if data.test is None:
         advice += ["Keep this model, and measure it once on new rows that took no part in choosing it."]
     else:

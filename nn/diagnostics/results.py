@@ -76,7 +76,8 @@ class Table(NamedTuple):
         return "\n".join(filter(None, [self.caption, *rows, self._rest()]))
 
     def _is_too_wide_for_a_phone(self) -> bool:
-        narrowest = [min(max(map(_longest_word, column)), _LONG_WORD) for column in zip(*self._lines())]
+        longest = [max(map(_longest_word, column)) for column in zip(*self._lines())]
+        narrowest = [min(letters, 20) for letters in longest]  # a name in shorter pieces is hard to read
         return sum(narrowest) + 2 * len(narrowest) > _PHONE_LINE
 
     def _repr_html_(self) -> str:

@@ -35,7 +35,7 @@ MATTERS = 0.2  # a cause counts if it explains this share of the distance to the
 AS_GUESSING = 0.9  # an error above this share of a constant guess's is no better than that guess
 FEWEST_ROWS, FEWEST_RARE = 10, 5  # in each part: rows, and rows outside the commonest class
 SKEWED = 0.2  # classes are skewed if under this share of the rows are outside the commonest
-RESAMPLES = 500
+RESAMPLES, FAIRLY_SURE = 500, 0.9  # and the share of them that must agree
 MEANINGS = frozendict(
     {
         "high bias": "the model misses the target even on the rows it trained on",
@@ -123,7 +123,13 @@ class Diagnosis(Result):
             highest = cell(self.validation_interval[1])
             lines += [f"Unsure: with {rows:,} validation rows, the error could be as high as {highest}."]
         elif self.verdict != "too little data":
-            sure = "Unsure" if self.confidence < 0.9 else "Fairly sure" if self.confidence < 0.99 else "Sure"
+            sure = (
+                "Unsure"
+                if self.confidence < FAIRLY_SURE
+                else "Fairly sure"
+                if self.confidence < 0.99
+                else "Sure"
+            )
             other = f' The runner-up is "{self.runner_up}".' if self.runner_up else ""
             share = f"{int(100 * self.confidence)}% of resamplings give this verdict"
             lines += [f"{sure}: with {rows:,} validation rows, {share}.{other}"]
@@ -256,7 +262,7 @@ def diagnose(
     if classification and verdict != "too little data" and 0 < errors.baseline < SKEWED:
         remedies += advice_on_threshold(fit.model, data)
     if verdict == "fine":
-        remedies += advice_when_fine(data, is_unproven)
+        remedies += advice_when_fine(data, is_unsure=is_unproven or confidence < FAIRLY_SURE)
     else:
         remedies += advice_on_data(verdict, data, more_data_helps, is_cured)
     return Diagnosis(
