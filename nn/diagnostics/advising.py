@@ -7,7 +7,7 @@ import numpy as np
 from autograd_lite.extend import Array
 
 from .intervals import standard_error
-from .remedies import Remedy, changes_of_flexibility, changes_of_model
+from .remedies import Remedy, changes_of_features, changes_of_flexibility, changes_of_kind
 from .results import cell
 from .splitting import Split
 from .thresholds import threshold_of
@@ -44,8 +44,9 @@ class Experiments:
         model = self._fit.model
         self.run([x for more in _DIRECTIONS.get(verdict, []) for x in changes_of_flexibility(model, more)])
         if self.best_losses.mean() > good_enough:
-            others = changes_of_model(model, self._data, more=verdict in ("high bias", "both"))
-            self.run(others + ([reference] if reference else []))
+            self.run(changes_of_features(model, self._data, more=verdict in ("high bias", "both")))
+            if verdict != "not converged":  # a model that is half trained has not yet shown what it can do
+                self.run(changes_of_kind(model, self._data) + ([reference] if reference else []))
 
     def outcome(self, decisive_gain: float) -> tuple[list[Remedy], list[Remedy]]:
         """The changes that helped, and those that did not, the best first. Each setting is there once."""

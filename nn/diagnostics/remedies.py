@@ -134,9 +134,9 @@ def changes_of_training(model: Any) -> list[Remedy]:
     return changes
 
 
-def changes_of_model(model: Any, data: Split, more: bool) -> list[Remedy]:
-    """What no setting can do: a step before the model, or a model of another kind."""
-    X, y = data.train
+def changes_of_features(model: Any, data: Split, more: bool) -> list[Remedy]:
+    """The same model, with a step before it."""
+    X = data.train.X
     if len(X.shape) != 2:
         return []
     rows, features = X.shape
@@ -149,14 +149,20 @@ def changes_of_model(model: Any, data: Split, more: bool) -> list[Remedy]:
     if more and is_straight and math.comb(features + 2, 2) <= min(_MOST_MONOMIALS, _MOST_ENTRIES / rows):
         advice = "Add polynomial terms: make_pipeline(PolynomialFeatures(2), model)."
         changes += [Remedy(advice, replacement=make_pipeline(PolynomialFeatures(2), clone(model)))]
-    other = suggest_model(X, y, classification=classifies(model, data))
-    is_linear = hasattr(model[-1] if isinstance(model, Pipeline) else model, "coef_")
-    is_new = {
-        "linear model": not is_linear,
-        "Gaussian SVM": "kernel" not in settings and rows <= _MOST_KERNEL_ROWS,
-    }
-    if is_new.get(other.kind):  # a network is suggested only for more rows than a trial can afford
-        changes += [
-            Remedy(f"Use a {other.kind} instead: {one_line(other.estimator)}.", replacement=other.estimator)
-        ]
     return changes
+
+
+def changes_of_kind(model: Any, data: Split) -> list[Remedy]:
+    """The model that suits the data's size, unless this already is one, or it would take long to try."""
+    if len(data.train.X.shape) != 2:
+        return []
+    other = suggest_model(*data.train, classification=classifies(model, data))
+    is_linear = hasattr(model[-1] if isinstance(model, Pipeline) else model, "coef_")
+    has_kernel = any(name == "kernel" for _, _, name, _ in _settings(model))
+    is_worth_trying = {
+        "linear model": not is_linear,
+        "Gaussian SVM": not has_kernel and len(data.train) <= _MOST_KERNEL_ROWS,
+        "network": False,  # suggested only for a great many rows
+    }
+    advice = f"Use a {other.kind} instead: {one_line(other.estimator)}."
+    return [Remedy(advice, replacement=other.estimator)] if is_worth_trying[other.kind] else []

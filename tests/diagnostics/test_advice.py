@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from autograd_lite.nn.diagnostics import diagnose, report, select, split
-from autograd_lite.nn.estimators import LinearRegressor, LogisticClassifier, SVMClassifier
+from autograd_lite.nn.estimators import LinearRegressor, LogisticClassifier, MLPClassifier, SVMClassifier
 from sklearn.datasets import load_breast_cancer, load_diabetes, make_circles, make_moons
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
@@ -32,6 +32,13 @@ def test_the_next_step_gives_the_error_it_promises(model, load):
     after = diagnose(step.applied_to(model), data)
     assert after.verdict == "fine"
     assert after.validation_error == pytest.approx(step.validation_error)
+
+
+def test_a_half_trained_model_is_not_swapped():
+    found = diagnose(MLPClassifier(hidden=8, epochs=1), split(*make_moons(300, noise=0.1, random_state=0)))
+    assert found.verdict == "not converged"
+    assert list(found.remedies[0].settings) == ["epochs"]
+    assert all(remedy.replacement is None for remedy in found.remedies + found.rejected)
 
 
 def test_fine_leads_to_the_test_part():
