@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from autograd_lite.extend import Array
 
-from .results import BLUE, ORANGE, Result, Table
+from .intervals import standard_error
+from .results import BLUE, ORANGE, Result, Table, shortened
 from .splitting import Split, shuffled
 from .trials import (
     ErrorFunction,
@@ -33,6 +34,15 @@ class LearningCurve(Result):
         self.train_error = np.array([trial.train_error for trial in trials])
         self.validation_error = np.array([trial.validation_error for trial in trials])
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the validation error is within a twentieth of where it was with far fewer rows."""
+        errors = self.validation_error[np.isfinite(self.validation_error)]
+        half = len(errors) // 2
+        return bool(
+            half and np.isclose(np.median(errors[half:]), np.median(errors[:half]), rtol=0.05, atol=0)
+        )
+
     def summary(self) -> list[str]:
         failed = [
             f"With {size} rows the fit failed: {t.failure}"
@@ -53,7 +63,7 @@ class LearningCurve(Result):
 def draw_errors(ax: Axes, places: Any, trials: Sequence[Trial], measure: str) -> None:
     """Both errors, with a band of one standard error about the validation error."""
     train, validation = np.array([(trial.train_error, trial.validation_error) for trial in trials]).T
-    spread = np.array([t.validation_losses.std() / np.sqrt(len(t.validation_losses)) for t in trials])
+    spread = np.array([standard_error(trial.validation_losses) for trial in trials])
     ax.plot(places, train, "o-", color=BLUE, markersize=4, label="training")
     ax.plot(places, validation, "o-", color=ORANGE, markersize=4, label="validation")
     ax.fill_between(places, validation - spread, validation + spread, color=ORANGE, alpha=0.12, linewidth=0)
@@ -61,7 +71,7 @@ def draw_errors(ax: Axes, places: Any, trials: Sequence[Trial], measure: str) ->
     highest = np.nanmax([train, validation + spread])
     top = min(highest, 20 * np.nanmedian(np.maximum(train, validation))) or highest or 1
     ax.set_ylim(min(0.0, float(np.nanmin([train, validation]))), 1.08 * top)
-    ax.set_ylabel(measure)
+    ax.set_ylabel(shortened(measure))
     ax.legend(frameon=False)
 
 
