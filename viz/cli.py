@@ -43,6 +43,8 @@ def _parser() -> _Parser:
     parser.add_argument("values", nargs="*", metavar="name=value", help="one for each input, such as x=3")
     parser.add_argument("-o", "--output", metavar="FILE", help="write a .svg, .png, .pdf, .dot or .html")
     parser.add_argument("--mode", choices=["both", "forward", "backward"], help="the passes in the picture")
+    parser.add_argument("--every-step", action="store_true", help="show the unnamed steps too")
+    parser.add_argument("--latex", action="store_true", help="print the derivation as LaTeX")
     return parser
 
 
@@ -51,7 +53,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = _parser()
     # A leading space keeps argparse from taking "-x**2" for an option.
     words = [
-        f" {word}" if word.startswith("-") and not re.fullmatch(r"-[oh]|--([a-z]+(=.*)?)?", word) else word
+        f" {word}"
+        if word.startswith("-") and not re.fullmatch(r"-[oh]|--([a-z][a-z-]*(=.*)?)?", word)
+        else word
         for word in (sys.argv[1:] if arguments is None else arguments)
     ]
     options = parser.parse_intermixed_args(words)
@@ -64,14 +68,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with np.errstate(all="ignore"):
         if options.output is not None:  # first, so that a failure prints nothing else
             try:
-                draw(output, mode=options.mode or "both").save(options.output.lstrip(" "))
+                picture = draw(output, options.mode or "both", every_step=options.every_step)
+                picture.save(options.output.lstrip(" "))
             except (OSError, ValueError, ImportError, RuntimeError) as error:
                 why = getattr(error, "strerror", None)
                 advice = (
                     f"Cannot write {options.output!r}: {why}. Give -o a file in a folder you can write to."
                 )
                 parser.error(advice if why else str(error))
-        _print(explain(output))
+        text = explain(output, every_step=options.every_step)
+        _print(text.latex if options.latex else text)
 
 
 def _values(words: list[str]) -> dict[str, float]:

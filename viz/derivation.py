@@ -1,9 +1,10 @@
 """A graph and its backward pass as plain data, which says nothing of how they will be shown."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from autograd_lite.extend import Array
+from autograd_lite import Op
+from autograd_lite.extend import Array, Node
 
 
 @dataclass(eq=False)
@@ -24,6 +25,23 @@ class Step:
     breaks_backward: bool = False  # the output is finite, and its rule made the first gradient that is not
     layers: list[Layer] = field(default_factory=list, repr=False)  # folded into this step, first to last
     boxes: list[Box] = field(default_factory=list, repr=False)  # the open layers around it, outermost first
+    is_named: bool = False  # by the user, or as a textbook would; t₁ is no name
+    closed_form: str | None = None  # of the gradient, in the user's names
+    node: Node | None = field(default=None, repr=False)  # a constant has none
+    op: Op | None = None  # None unless the step is one operation, with all of its operands shown
+    arguments: list[Any] = field(default_factory=list, repr=False)  # of `op`: Steps, and bare settings
+    line: Line | None = field(default=None, repr=False)  # if unnamed steps lead to this one
+    is_folded: bool = False  # its formula, inputs and flows are those of its line
+
+
+@dataclass
+class Line:
+    """A step taken together with the unnamed ones that lead to it, as on one line of the user's code."""
+
+    formula: str
+    steps: list[Step]  # the last is the result
+    inputs: list[Step]
+    sent: list[Flow]
 
 
 @dataclass(eq=False)
@@ -54,6 +72,8 @@ class Flow:
     # The formula of the local derivative, or else of the outgoing gradient. None if it cannot be read.
     formula: str | None
     outgoing: Array
+    position: int = 0  # of `input` among the arguments of `result`
+    holds_everywhere: bool = False  # the formula does not depend on which way a branch went
 
 
 @dataclass

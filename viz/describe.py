@@ -8,22 +8,31 @@ import numpy as np
 from autograd_lite import Tensor
 from autograd_lite.extend import Array, Node, Operand, ancestors, read, unwrap
 
+from .chain import rule_of
 from .derivation import Box, Derivation, Flow, Gap, Layer, Step
 from .excerpt import Excerpt, is_finite
 from .layers import Call, fold
+from .lines import find_lines
 from .names import Names
-from .notation import POWER, Formula, call, literal, sign_of, write
-from .symbols import LONGEST, ONE, Symbol, read_rule
-from .tidy import rule_of, tidy
+from .notation import Formula, call, literal, sign_of, write
+from .symbols import Symbol, incoming, read_rule, textbook_rule
+from .tidy import tidy
+
+lazy from .algebra import add_closed_forms
+
+LONGEST_TITLE = 60  # characters
 
 
-def describe(output: Tensor, most_steps: int, depth: int | None = None) -> Derivation:
+def describe(
+    output: Tensor, most_steps: int, depth: int | None = None, every_step: bool = False
+) -> Derivation:
     """How `output` and its gradients came about, with layers folded at `depth` and at most `most_steps`."""
     if depth is not None and (not isinstance(depth, (int, np.integer)) or depth < 0):
         raise ValueError(f"depth counts the levels of layers to open: give 0, 1, 2, ..., not {depth!r}.")
     nodes = ancestors(_root(output))
     names = Names(nodes)
     nodes = tidy(nodes, names)
+    names.follow_textbook(nodes)
     last = unwrap(output) if nodes[0].op is None else nodes[0].out
     excerpt = Excerpt(nodes, fold(nodes, depth, most_steps), most_steps, np.ones_like(last)[()])
     shown = excerpt.shown
@@ -36,7 +45,13 @@ def describe(output: Tensor, most_steps: int, depth: int | None = None) -> Deriv
     with np.errstate(all="ignore"):
         for (node, position), outgoing in excerpt.sent.items():
             builder.connect(node, position, outgoing)
-    return Derivation(builder.steps, builder.title(), builder.target(), _gap(excerpt, builder.of_node))
+        derivation = Derivation(builder.steps, "", builder.target(), _gap(excerpt, builder.of_node))
+        if not every_step:
+            find_lines(derivation)
+        if any(step.sent and not np.ndim(step.value) for step in derivation.steps):
+            add_closed_forms(derivation)
+    derivation.title = builder.title()
+    return derivation
 
 
 def _root(output: Any) -> Node:
@@ -111,6 +126,7 @@ class _Builder:
         else:
             step = Step(self.names.of_node(node), "result" if node.op else "input", value, gradient)
         self.operands[node], step.inputs = operands, list(operands.values())
+        step.node, step.is_named = node, step.role == "output" or self.names.knows(node)
         step.unseen, step.boxes = excerpt.unseen.get(node), self.boxes.get(node, [])
         if node in self.runs:
             step.layers = list(map(self._layer, self.runs[node]))
@@ -120,9 +136,12 @@ class _Builder:
             step.breaks = not is_finite(value)
         elif node in excerpt.opened:
             step.sign, step.formula = sign_of(node.op), self._write(node, {}).text
+            if len(positions) == len(node.values):
+                step.op, step.arguments = node.op, [operands.get(i, x) for i, x in enumerate(node.values)]
             step.breaks = _breaks(value, step.inputs)
             step.breaks_backward = node is excerpt.bad_rule
-            if len((expanded := self._write(node, self.expanded)).text) <= LONGEST:
+            is_whole = all(x in self.expanded or x.is_named or not x.op for x in step.inputs)
+            if is_whole and len((expanded := self._write(node, self.expanded)).text) <= LONGEST_TITLE:
                 self.expanded[step] = expanded
         self.of_node[node] = step
         self.steps.append(step)
@@ -166,43 +185,39 @@ class _Builder:
         else:
             step = Step(self.names.for_constant(name), "constant", value, breaks=bool(np.isnan(value).any()))
         if name is not None:
-            self.constants[name] = step
+            self.constants[name], step.is_named = step, True
         self.steps.append(step)
         return step
 
     def connect(self, node: Node, position: int, outgoing: Array) -> None:
         """Add the Flow from a node to one of its inputs."""
         result, receiver = self.of_node[node], self.operands[node][position]
-        formula: str | None
+        flow = Flow(result, receiver, None, None, outgoing, position)
         if node in self.runs:
-            local, formula = None, f"back through {result.sign}"
-        elif np.iscomplexobj(result.value) or np.iscomplexobj(receiver.value):
-            local, formula = None, None  # what is sent on is not the gradient times one number
-        else:
-            local, formula = self._read(node, position, outgoing)
-        flow = Flow(result, receiver, local, formula, outgoing)
+            flow.formula = f"back through {result.sign}"
+        elif not (np.iscomplexobj(result.value) or np.iscomplexobj(receiver.value)):
+            self._read(node, flow)  # a complex flow is not the gradient times one number
         result.sent.append(flow)
         receiver.received.append(flow)
 
-    def _read(self, node: Node, position: int, outgoing: Array) -> tuple[Array, str | None]:
-        """The local derivative and the formula of a Flow, from the operation's own rule."""
-        result, rule = self.of_node[node], node.op and rule_of(node.op, position)
+    def _read(self, node: Node, flow: Flow) -> None:
+        """Find the local derivative and the formula of a Flow, from the operation's own rule."""
+        result, rule = flow.result, node.op and rule_of(node.op, flow.position)
         operands = map(self.operands[node].get, range(len(node.values)))
         assert node.op is not None and rule is not None
-        if node.op.family == "elementwise" or not np.ndim(node.out):  # so the rule is g times something
-            g = Symbol(ONE, np.ones_like(node.out)[()])
-            local = read(rule(g.value, node.out, *node.values))
-        else:
-            g, local = Symbol(Formula(f"∂{self.target()}/∂{result.name}", POWER), result.gradient), None
+        usual = textbook_rule(node.op, flow.position) or rule
+        is_local = node.op.family == "elementwise" or not np.ndim(node.out)  # the rule is g times something
+        g = incoming(result, self.target(), is_local)
+        flow.local = read(rule(g.value, node.out, *node.values)) if is_local else None
         symbols = [
             value if step is None or step.role == "number" else Symbol(_term(step), value)
             for step, value in zip(operands, node.values)
         ]
-        found = read_rule(node.op, rule, g, Symbol(_term(result), node.out), symbols)
-        formula = None if found is None else found.formula.text
-        if found is not None and local is None and found.size > np.size(outgoing):
-            formula = f"Σ({formula})"  # the walk sums over what was broadcast
-        return local, formula
+        found = read_rule(lambda: usual(g, Symbol(_term(result), node.out), *symbols))
+        if found is not None:
+            flow.formula, flow.holds_everywhere = found.formula.text, found.holds_everywhere
+            if not is_local and found.size > np.size(flow.outgoing):
+                flow.formula = f"Σ({flow.formula})"  # the walk sums over what was broadcast
 
     def target(self) -> str:
         """What the gradients are gradients of."""
@@ -212,7 +227,9 @@ class _Builder:
     def title(self) -> str:
         """The output's formula, in terms of the inputs as far as that stays short."""
         output = self.steps[-1]
-        formula = self.expanded[output].text if output in self.expanded else output.formula
+        formula = (output.line or output).formula
+        if output in self.expanded:
+            formula = self.expanded[output].text
         return f"{output.name} = {formula}" if formula else output.name
 
 

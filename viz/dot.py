@@ -1,7 +1,7 @@
-"""A Derivation as DOT source: a card per step, a circle per operation, a box per use of the chain rule."""
+"""A Derivation as DOT source: a card per step, with a box in it for each use of the chain rule."""
 
 import html
-import textwrap
+import re
 import unicodedata
 from collections.abc import Callable
 from typing import Literal
@@ -11,12 +11,13 @@ import numpy as np
 
 from autograd_lite.extend import Array
 
-from .derivation import Box, Derivation, Gap, Layer, Step
+from .derivation import Box, Derivation, Flow, Gap, Layer, Step
 from .numerals import entries, norm, number, spread, strength
 from .text import (
     BREAKS,
     BREAKS_BACKWARD,
     addition,
+    closed_form,
     heading,
     left_out,
     local_line,
@@ -32,6 +33,8 @@ INK, FAINT, GREY, RED = "#1E293B", "#556377", "#94A3B8", "#B91C1C"
 BLUE, PALE_BLUE, ORANGE, PALE_ORANGE = "#1D5FB8", "#E0ECFC", "#C2410C", "#FFEBDA"
 MOST_LAYERS = 32  # rows in one card
 MOST_ACROSS = 10  # operations in a row; a longer chain runs down the page, where it can be scrolled
+_BREAKING: dict[str | None, int] = {"=": 0, "+": 1, "−": 1}  # how unwelcome a break before a sign is
+WIDEST = 26  # characters; a longer formula takes several lines, so that the picture fits a slide
 BAR = 170  # points, for the largest gradient
 CARDS = {  # border, fill and heading
     "input": ("#475569", "#FFFFFF", INK),
@@ -42,9 +45,11 @@ CARDS = {  # border, fill and heading
 }
 
 
-def to_dot(derivation: Derivation, mode: Mode) -> str:
+def to_dot(derivation: Derivation, mode: Mode, has_title: bool = True) -> str:
     """The source of the picture. Users' text goes only into labels, and there through `_text`."""
     drawing = _Drawing(derivation, mode)
+    if has_title:
+        drawing.title(derivation)
     for step in derivation.steps:
         drawing.card(step)
         if step.sign is not None:
@@ -62,31 +67,33 @@ class _Drawing:
         self.forward, self.backward = mode != "backward", mode != "forward"
         self.target = derivation.target
         self.ids = {step: f"step{i}" for i, step in enumerate(derivation.steps)}
+        self.circles: set[Step] = set()
         self.graph = graphviz.Digraph("graph")
         self.downward = _length(derivation) > MOST_ACROSS
         if self.downward:
-            self.graph.attr(rankdir="TB", nodesep="0.5", ranksep="0.2", pad="0.3", bgcolor="white")
+            self.graph.attr(rankdir="TB", nodesep="0.5", ranksep="0.35", pad="0.3", bgcolor="white")
         else:
-            self.graph.attr(rankdir="LR", nodesep="0.1", ranksep="0.36", pad="0.3", bgcolor="white")
-        self.graph.attr(label=self._title(derivation), labelloc="t", labeljust="l", fontname=FONT)
+            self.graph.attr(rankdir="LR", nodesep="0.1", ranksep="0.42", pad="0.15", bgcolor="white")
+        self.graph.attr(labelloc="t", labeljust="l", fontname=FONT)
         self.graph.attr("node", shape="plain", fontname=FONT, fontcolor=INK, id=r"\N")
         self.graph.attr("edge", arrowsize="0.7", penwidth="1.5")
 
-    def _title(self, derivation: Derivation) -> str:
+    def title(self, derivation: Derivation) -> None:
+        """Write the formula, and what the colours mean, above the graph."""
         lines = [_text(derivation.title, 22, INK, bold=True)]
         if self.forward:
-            lines.append(_text(f"{'→↓'[self.downward]} forward: compute each value", 13, BLUE))
+            lines.append(_text(f"{'→↓'[self.downward]} forward: compute each value", 15, BLUE))
         if self.backward:
             arrow = "←↑"[self.downward]
-            lines.append(_text(f"{arrow} backward: incoming gradient × local derivative", 13, ORANGE))
+            lines.append(_text(f"{arrow} backward: incoming gradient × local derivative", 15, ORANGE))
         if self.backward and self.target != (name := derivation.steps[-1].name):
-            lines.append(_text(f"{self.target} is the sum of the entries of {name}", 13, FAINT))
-        rows = [_row(line, align="left") for line in lines]
-        rows.insert(1, _row("", height=6))
-        return f"<{_table(*rows, cellpadding=2)}>"
+            lines.append(_text(f"{self.target} is the sum of the entries of {name}", 15, FAINT))
+        title, *legend = lines
+        rows = [_row(title, align="left"), _row(_text("     ", 13, FAINT).join(legend), align="left")]
+        self.graph.attr(label=f"<{_table(*rows, cellpadding=3)}>")
 
     def card(self, step: Step) -> None:
-        """Draw a step's name and formula, its value (port v) and its gradient (port g)."""
+        """Draw a step's name and formula, its value (port v), its gradient (port g) and what it sends back."""
         is_broken = step.breaks or (step.breaks_backward and self.backward)
         border, fill, ink = CARDS["broken" if is_broken else step.role.replace("number", "constant")]
         frame = {"border": 1, "style": "rounded", "color": border, "bgcolor": fill}
@@ -94,70 +101,79 @@ class _Drawing:
             rows = [_row(_text(step.name, 16, ink), width=34, height=28, port="v")]
             self.graph.node(self.ids[step], f"<{_table(*rows, cellpadding=3, **frame)}>")
             return
-        rows = [_row(_text(heading(step), 16, ink, bold=True), width=104)]
+        title = _wrapped(heading(step), 16, ink, bold=True)
         if np.ndim(step.value):
-            rows.append(_row(_text(f"shape {step.value.shape}", 11, FAINT), cellpadding=0))
+            title += _text(f"  {step.value.shape}", 14, FAINT)
+        rows = [_row(title, width=70, cellpadding=2)]
         if step.role == "result" and step.sign is None:
-            rows.append(_row(_text("from steps left out", 11, FAINT), cellpadding=0))
+            rows.append(_row(_text("from steps left out", 14, FAINT), cellpadding=0))
         if step.breaks:
-            rows.append(_row(_text(BREAKS, 12, RED), cellpadding=0))
+            rows.append(_row(_text(BREAKS, 14, RED), cellpadding=0))
         if step.breaks_backward and self.backward:
-            rows.append(_row(_text(BREAKS_BACKWARD, 12, RED), cellpadding=0))
+            rows.append(_row(_text(BREAKS_BACKWARD, 14, RED), cellpadding=0))
         color, pale = (FAINT, "#E2E8F0") if step.role == "constant" else (BLUE, PALE_BLUE)
         if np.ndim(step.value):
             value = _array(step.value, spread, color)
         else:
             value = _text(number(step.value), 16, color, bold=True)
-        rows.append(_row(value, port="v", bgcolor=pale, style="rounded", **self._cell(step, "value")))
+        look: dict[str, object] = {"bgcolor": pale, "style": "rounded", **self._cell(step, "value")}
+        if step.role in ("input", "constant") and not np.ndim(step.value):  # side by side, as many must fit
+            pair = f'<tr><td>{title}</td><td{_attributes(look)} width="70">{value}</td></tr>'
+            rows[0] = _row(_table(pair, cellpadding=3), cellpadding=0, port="v")
+        else:
+            rows.append(_row(value, port="v", **look))
         if self.backward and step.gradient is not None:
-            cell = {"style": "rounded", "height": 30, **self._cell(step, "gradient")}
-            rows.append(_row(self._gradient(step), port="g", bgcolor=PALE_ORANGE, **cell))
-        card, margin = _table(*rows, cellspacing=4, cellpadding=5, **frame), _row("", height=8)
-        self.graph.node(self.ids[step], f"<{_table(margin, _row(card), margin)}>")
+            look = {"style": "rounded", "bgcolor": PALE_ORANGE, **self._cell(step, "gradient")}
+            rows.append(_row(self._gradient(step), port="g", **look))
+            rows += map(self._box, () if step.layers else step.sent)
+        card = _table(*rows, cellspacing=4, cellpadding=4, **frame)
+        self.graph.node(self.ids[step], f"<{card}>", **{"class": "folded"} if step.is_folded else {})
 
     def _cell(self, step: Step, part: str) -> dict[str, str]:
         """What the player finds a cell by. Graphviz keeps a cell's id only if it has a title."""
         return {"id": f"{self.ids[step]}_{part}", "title": part}
 
     def _gradient(self, step: Step) -> str:
-        label = " = ".join(filter(None, [partial(self.target, step), addition(step)]))
+        parts = [partial(self.target, step), closed_form(step), addition(step)]
+        label = " = ".join(filter(None, parts))
         if not np.ndim(step.gradient):
-            return _text(f"{label} = {number(step.gradient)}", 14, ORANGE)
-        return _table(
-            _row(_text(label, 14, ORANGE)), _row(_array(step.gradient, strength, ORANGE)), cellpadding=1
-        )
+            return _wrapped(f"{label} = {number(step.gradient)}", 15, ORANGE)
+        return _table(_row(_wrapped(label, 15, ORANGE)), _row(_array(step.gradient, strength, ORANGE)))
+
+    def _box(self, flow: Flow) -> str:
+        """The row of a card for one use of the chain rule. Its port has the name of the flow."""
+        name, line = f"flow{flow.result.sent.index(flow)}", local_line(flow, self.target)
+        has_one_part, product = addition(flow.input) is None, product_line(flow)
+        if flow.local is None and flow.formula and has_one_part:
+            line = f"{partial(self.target, flow.input)} = {line}"
+        lines = [_wrapped(line, 14, FAINT)]
+        if "sends" not in product or not has_one_part:  # or else the input's own card says as much
+            lines.append(_text(product, 14, ORANGE))
+        frame = {"border": 1, "style": "rounded", "color": "#F3C6A5", "bgcolor": "#FFFBF7", "cellpadding": 3}
+        return _row("<br/>".join(lines), port=name, **frame, **self._cell(flow.result, name))
 
     def operation(self, step: Step) -> None:
-        """Draw the circle that computes a step, with the edges to and from it."""
+        """Draw the edges into a step. A lone sign, such as ×, gets a circle, and folded layers a table."""
         card, circle, sign = self.ids[step], f"{self.ids[step]}_op", step.sign or " "
-        label = f"<{_text(sign, 24 if len(sign) == 1 else 12, INK)}>"
-        look = {"color": INK, "penwidth": "1.8", "width": "0.56", "height": "0.56"}
+        look = {"color": INK, "penwidth": "1.8", "width": "0.5", "height": "0.5"}
+        has_circle = len(sign) == 1 and not step.is_folded and self.forward and not np.ndim(step.value)
         if step.layers:
             look |= {"label": f"<{_layers(step.layers, self.backward)}>", "margin": "0.14"}
             self.graph.node(circle, shape="box", style="rounded", **look)
-        elif len(sign) <= 4:
-            self.graph.node(circle, label, shape="circle", fixedsize="true", **look)
-        else:
-            self.graph.node(circle, label, shape="box", style="rounded", **look)
-        flows = list(step.sent) if self.backward else []
+            self._backward_edge(circle, f"{card}:g:w")
+        elif has_circle:
+            self.graph.node(circle, f"<{_text(sign, 22, INK)}>", shape="circle", fixedsize="true", **look)
+        end = circle if step.layers or has_circle else f"{card}:v:w"
+        if end == circle:
+            self.circles.add(step)
+            self._forward_edge(circle, f"{card}:v:w", weight="20")
         for source in step.inputs:
             if source.gradient is None:
-                self._edge(f"{self.ids[source]}:v:e", circle, color=GREY, minlen=str(1 + self.backward))
-                continue
-            self._forward_edge(f"{self.ids[source]}:v:e", circle, weight="2")
-            if flows:  # a box is a node, because a label on an edge would bend it
-                flow = next(flow for flow in flows if flow.input is source)
-                flows.remove(flow)
-                box = f"{card}_flow{step.sent.index(flow)}"
-                above = _row(_wrapped(local_line(flow, self.target)), width=96, height=21, valign="bottom")
-                below = _row(_text(product_line(flow), 12, ORANGE, bold=True), height=21, valign="top")
-                frame = {"border": 1, "style": "rounded", "color": "#F3C6A5", "bgcolor": "#FFFBF7"}
-                room = "2" if len(source.received) > 1 else "1"  # for several arrows to meet in
-                self.graph.node(box, f"<{_table(above, below, cellpadding=4, **frame)}>")
-                self._backward_edge(f"{self.ids[source]}:g:e", f"{box}:w", weight="20", minlen=room)
-                self._backward_edge(f"{box}:e", circle, weight="3", dir="none")
-        self._forward_edge(circle, f"{card}:v:w", weight="20")
-        self._backward_edge(circle, f"{card}:g:w", weight="1" if self.forward else "20")
+                self._edge(f"{self.ids[source]}:v:e", end, color=GREY)
+            else:
+                self._forward_edge(f"{self.ids[source]}:v:e", end, weight="2")
+        for i, flow in enumerate(step.sent):
+            self._backward_edge(f"{self.ids[flow.input]}:g:e", circle if step.layers else f"{card}:flow{i}:w")
 
     def boxes(self, graph: graphviz.Digraph, steps: list[Step], depth: int) -> None:
         """Draw a frame around the steps of each open layer."""
@@ -171,11 +187,8 @@ class _Drawing:
             for step in inside:
                 card = self.ids[step]
                 frame.node(card)
-                if step.sign is not None:
+                if step in self.circles:
                     frame.node(f"{card}_op")
-                for i, flow in enumerate(step.sent if self.backward else ()):
-                    if box in flow.input.boxes:
-                        frame.node(f"{card}_flow{i}")
             self.boxes(frame, inside, depth + 1)
             graph.subgraph(frame)
 
@@ -189,9 +202,8 @@ class _Drawing:
             self._forward_edge(f"{self.ids[step]}:v:e", "gap", minlen="3")
             self._backward_edge(f"{self.ids[step]}:g:e", "gap", minlen="3")
         for step in gap.after:
-            card = self.ids[step]  # a step whose operation is shown only lacks some operands
-            self._forward_edge("gap", f"{card}_op" if step.sign else f"{card}:v:w", minlen="2")
-            self._backward_edge("gap", f"{card}_op" if step.sign else f"{card}:g:w", minlen="2")
+            self._forward_edge("gap", f"{self.ids[step]}:v:w", minlen="2")
+            self._backward_edge("gap", f"{self.ids[step]}:g:w", minlen="2")
 
     def _forward_edge(self, tail: str, head: str, **look: str) -> None:
         if self.forward:
@@ -254,16 +266,23 @@ def _array(x: Array, summarise: Callable[[Array], str], color: str) -> str:
     rows = entries(x)
     if rows is None:
         rows = [[line] for line in summarise(x).split(", ")]
-    cells = (
-        "".join(f"<td>{_text(f' {entry} ', 13, color, bold=True)}</td>" for entry in row) for row in rows
-    )
-    return _table(*(f"<tr>{row}</tr>" for row in cells), cellpadding=0, cellspacing=5)
+    cells = ("".join(f"<td>{_text(f' {entry}', 14, color)}</td>" for entry in row) for row in rows)
+    return _table(*(f"<tr>{row}</tr>" for row in cells), cellpadding=0, cellspacing=2)
 
 
-def _wrapped(formula: str) -> str:
-    """A long formula on several lines, so that one box does not stretch the whole picture."""
-    lines = textwrap.wrap(formula, 44, break_long_words=False, break_on_hyphens=False)
-    return "<br/>".join(_text(line, 12, FAINT) for line in lines)
+def _wrapped(formula: str, size: int, color: str, bold: bool = False) -> str:
+    """A long formula on several lines, each broken at the outermost sign, and before an = if possible."""
+    breaks = [(formula[: x.start()], x[1]) for x in re.finditer(r" ([=+−×/@]) |(?<=,) ", formula)]
+    if len(formula) <= WIDEST or not breaks:
+        return _text(formula, size, color, bold)
+
+    def awkwardness(place: tuple[str, str | None]) -> float:
+        before, sign = place
+        depth = before.count("(") + before.count("[") - before.count(")") - before.count("]")
+        return 6 * depth + _BREAKING.get(sign, 3) + abs(len(before) - len(formula) / 2) / 3
+
+    before, _ = min(breaks, key=awkwardness)
+    return "<br/>".join(_wrapped(x, size, color, bold) for x in (before, formula[len(before) + 1 :]))
 
 
 def _text(text: str, size: int, color: str, bold: bool = False) -> str:

@@ -6,8 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from autograd_lite.extend import HOOKS, Array, Node, backpropagate, conform, conj, has_nan, read, under
+from autograd_lite.extend import (
+    HOOKS,
+    Array,
+    Node,
+    Operand,
+    backpropagate,
+    conform,
+    conj,
+    has_nan,
+    read,
+    under,
+)
 
+from .chain import settled
 from .layers import Folding
 
 LAST_STEPS = 6  # how much of a graph that is too large is shown: about this many steps at its end...
@@ -18,6 +30,8 @@ MOST_OPERANDS = 8  # ...and only the first and last operands of a step that has 
 
 def is_finite(x: Array) -> bool:
     """Whether there is no NaN and no infinity in `x`."""
+    if isinstance(x, Operand):  # a live page shows no other numbers
+        return True
     return math.isfinite(x) if isinstance(x, float) else bool(np.isfinite(x).all())
 
 
@@ -76,19 +90,33 @@ class Excerpt:
     def _walk(self, seed: Array) -> None:
         self.sent: dict[tuple[Node, int], Array] = {}
         self.unseen: dict[Node, Array] = {}
+        self._sizes: dict[Node, Array] = {}  # of the parts of each gradient, added up
         runs = [run for end, run in self.folding.runs.items() if end in self.shown]
         in_runs = {x for run in runs for call in run for x in (call.members[-1], *call.parameters)}
         wanted = self.shown | in_runs
         hooks = HOOKS.get().adding(pull=self._pull)
         found = under(hooks, backpropagate, self.nodes, {self.nodes[0]: seed}, wanted)
-        self.gradients = {node: conj(gradient) for node, gradient in found.items()}
+        self.gradients = {node: conj(self._settled(node, gradient)) for node, gradient in found.items()}
 
-    def _pull(self, proceed: Callable[..., Any], node: Any, *arguments: Any) -> Any:
-        gradients = proceed(node, *arguments)
+    def _pull(self, proceed: Callable[..., Any], node: Any, g: Array, *arguments: Any) -> Any:
+        gradients = proceed(node, self._settled(node, g), *arguments)
         for position, (parent, gradient, value) in enumerate(zip(node.inputs, gradients, node.values)):
             if parent is not None:
-                self._observe(node, position, conj(read(conform(gradient, value, node.op))))
+                outgoing = conj(read(conform(gradient, value, node.op)))
+                size = abs(outgoing)
+                if (
+                    isinstance(gradient, np.ndarray) and gradient.size > outgoing.size
+                ):  # a sum over a broadcast
+                    size = abs(conform(abs(read(gradient)), value, node.op))
+                    outgoing = settled(outgoing, size)
+                self._sizes[parent] = self._sizes.get(parent, 0) + size
+                self._observe(node, position, outgoing)
         return gradients
+
+    def _settled(self, node: Node, g: Array) -> Array:
+        """A gradient without the noise of parts that cancel, which would spread to all earlier steps."""
+        is_plain = isinstance(g, (np.ndarray, np.generic))
+        return settled(g, self._sizes[node])[()] if is_plain and node in self._sizes else g
 
     def _observe(self, node: Node, position: int, outgoing: Array) -> None:
         if self._watching and not is_finite(outgoing):

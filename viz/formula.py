@@ -11,6 +11,8 @@ import numpy as np
 from autograd_lite import Op, Value
 from autograd_lite.extend import NUMPY, OPS, ancestors
 
+from .branches import watch
+
 LONGEST = 2000  # characters
 CONSTANTS = {"pi": np.pi, "π": np.pi, "e": np.e}
 _OPERATORS = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power"}
@@ -76,7 +78,7 @@ def evaluate(formula: str, values: dict[str, float]) -> Value:
     for step, result in zip(steps, results):
         if result.node not in used:
             raise FormulaError(f"The last step does not depend on {step.text!r}. Use it, or remove it.")
-    return results[-1]
+    return watch(lambda: results[-1])  # a formula cannot branch, and this tells the page so
 
 
 def number(text: str) -> float:

@@ -1,6 +1,7 @@
 """Finding out what the user calls things: `name=` first, then parameter paths, then variables."""
 
 import inspect
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -15,6 +16,7 @@ from autograd_lite.extend import Array, Node, tree, unwrap
 MOST_OBJECTS = 50_000  # looked at in one search, so that a large data set in a variable costs little
 MOST_ITEMS = 200  # looked at in one list, dict or object
 LONGEST = 48  # characters in a name
+_PARAMETERS = frozendict(weight="W", bias="b")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -48,6 +50,28 @@ class Names:
             if node.name and not paths.get(node, "").endswith(f".{node.name}"):
                 self._known[node] = str(node.name)
         self._reserved = {self._known[node] for node in nodes if node in self._known}
+
+    def follow_textbook(self, nodes: list[Node]) -> None:
+        """Where layers are known only by position, call their parts W₁, b₁, Z₁ and A₁."""
+        layers: dict[str, str] = {}  # a path such as "2." -> a subscript
+        scores: dict[Node | None, str] = {}
+        known = self._known
+        for node in reversed(nodes):
+            weight = node.inputs[1] if node.op and node.op.name == "linear" and node.op.is_built_in else None
+            if weight and (layer := re.fullmatch(r"((?:\d+\.)+)weight", known.get(weight, ""))):
+                scores[node] = layers.setdefault(layer[1], str(len(layers) + 1).translate(_LOWERED))
+        usual = {
+            f"{path}{part}": letter + n for path, n in layers.items() for part, letter in _PARAMETERS.items()
+        }
+        for node in reversed(nodes):
+            name = usual.get(known.get(node, ""))
+            if node not in known and node is not nodes[0]:
+                if node in scores:
+                    name = f"Z{scores[node]}"
+                elif len(node.inputs) == 1 and node.inputs[0] in scores:
+                    name = f"A{scores[node.inputs[0]]}"
+            if name and name not in self._reserved:
+                known[node] = name
 
     def knows(self, node: Node) -> bool:
         """Whether the user has a name for a node."""

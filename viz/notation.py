@@ -80,9 +80,10 @@ def write(op: Op, inputs: Sequence[Any], values: Sequence[Any]) -> Formula:
         case "invert" | "logical_not":
             return Formula(f"not {first.within(COMPARISON)}", LOGIC)
         case "power":
-            whole = terms[1].text.removeprefix("−").isdecimal()
-            exponent = terms[1].text.translate(_RAISED) if whole else f"^{terms[1].within(ATOM)}"
-            return Formula(first.within(ATOM) + exponent, POWER)
+            return raised(*terms)
+        case "linear":
+            product = infix("matmul", first, Formula(f"{terms[1].within(ATOM)}ᵀ", POWER))
+            return product if values[2] is None else infix("add", product, terms[2])
         case "absolute":
             return Formula(f"|{first.text}|")
         case "keep":
@@ -98,7 +99,7 @@ def write(op: Op, inputs: Sequence[Any], values: Sequence[Any]) -> Formula:
             return call(op.name, terms[2:])
     if op.family == "reduces" or op.name in ("softmax", "log_softmax"):
         axes = values[1]
-        if len(axes) == np.ndim(values[0]):
+        if len(axes) == np.ndim(values[0]) or (op.family != "reduces" and axes == (np.ndim(values[0]) - 1,)):
             return call(op.name, [first])
         return call(op.name, [first, f"axis={axes[0] if len(axes) == 1 else axes}"])
     return call(op.name, terms)
@@ -110,6 +111,13 @@ def infix(name: str, left: Formula, right: Formula) -> Formula:
     before = left.text if left.binding == SIGN else left.within(binding)
     after = right.within(ATOM if right.text.startswith("−") else binding + 1)
     return Formula(f"{before} {sign} {after}", binding)
+
+
+def raised(base: Formula, exponent: Formula) -> Formula:
+    """A power, with a whole exponent in small digits."""
+    whole = exponent.text.removeprefix("−").isdecimal()
+    above = exponent.text.translate(_RAISED) if whole else f"^{exponent.within(ATOM)}"
+    return Formula(base.within(ATOM) + above, POWER)
 
 
 def indicator(condition: Formula) -> Formula:

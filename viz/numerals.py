@@ -1,14 +1,23 @@
 """How numbers and arrays are written, short enough to read at a glance."""
 
+import re
+from functools import reduce
+
 import numpy as np
 
 from autograd_lite.extend import Array
 
+from .tracing import Traced
+
 MOST_ROWS = MOST_COLUMNS = 4  # a larger array is summarised
+BLANK = re.compile(r"⟦\d{5}⟧")  # about as wide as a number. A live page fills in that of the slot
 
 
 def number(x: Array) -> str:
     """One number: a whole one in full, and any other to four digits."""
+    if isinstance(x, Traced):
+        slot = x.slots.item()
+        return number(x.value) if slot in x.program.fixed else f"⟦{slot:05}⟧"
     if np.asarray(x).dtype == bool:
         return str(bool(x))
     if np.iscomplexobj(x):
@@ -19,8 +28,10 @@ def number(x: Array) -> str:
     return text.replace("-", "−").replace("inf", "∞").replace("nan", "NaN")
 
 
-def norm(x: Array) -> float:
+def norm(x: Array) -> Array:
     """The Euclidean norm. Squaring would round a vanishing gradient to 0, and `hypot` does not."""
+    if isinstance(x, Traced):
+        return reduce(np.hypot, x.reshape(-1), 0.0)
     return float(np.hypot.reduce(np.abs(np.ravel(x)), dtype=float, initial=0))
 
 
@@ -36,6 +47,8 @@ def entries(x: Array) -> list[list[str]] | None:
 
 def spread(x: Array) -> str:
     """A summary of values: their range and mean."""
+    if isinstance(x, Traced):
+        return f"{number(x.min())} to {number(x.max())}, mean {number(x.mean())}"
     if np.iscomplexobj(x):
         return f"size {spread(abs(x))}"
     finite = x[np.isfinite(x)]
@@ -52,6 +65,8 @@ def strength(x: Array) -> str:
 
 
 def _trouble(x: Array) -> str:
+    if isinstance(x, Traced):
+        return ""
     counts = {"NaN": np.isnan(x).sum(), "infinite": np.isinf(x).sum()}
     return "".join(f", {count:,} {what}" for what, count in counts.items() if count)
 

@@ -1,87 +1,73 @@
 // Plays the frames that player.py wrote, on the picture that dot.py drew.
 
-const byId = (id) => document.getElementById(id);
-const frames = JSON.parse(byId("frames").textContent);
-const stage = byId("stage");
-const svg = stage.querySelector("svg");
+// Parts of the picture that no frame names stay as they were drawn.
+
 const part = (id) => byId(id) ?? byId(`a_${id}`); // Graphviz puts "a_" before the id of a cell
-const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
-
-// The view: a point p of the picture is shown at p × scale + (x, y).
-
-const MARGIN = 20; // pixels
-const READABLE = 0.7; // the scale below which a step is zoomed in on
-const size = { width: svg.width.baseVal.value, height: svg.height.baseVal.value };
-let view = { x: 0, y: 0, scale: 1 };
-let zoomedByHand = false;
-
-function setView(next, glide = false) {
-  view = next;
-  stage.classList.toggle("glide", glide);
-  svg.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.scale})`;
-}
-
-function scaleToFit({ width, height }) {
-  const room = Math.min((stage.clientWidth - 2 * MARGIN) / width, (stage.clientHeight - 2 * MARGIN) / height);
-  return clamp(room, 0.01, 2.5);
-}
-
-function fit(glide) {
-  const scale = scaleToFit(size);
-  const x = (stage.clientWidth - size.width * scale) / 2;
-  setView({ x, y: (stage.clientHeight - size.height * scale) / 2, scale }, glide);
-}
-
-function pan(dx, dy) {
-  setView({ ...view, x: view.x + dx, y: view.y + dy });
-}
-
-function zoom(factor, x = stage.clientWidth / 2, y = stage.clientHeight / 2) {
-  const scale = clamp(view.scale * factor, scaleToFit(size) / 2, 8);
-  const ratio = scale / view.scale;
-  zoomedByHand = true;
-  setView({ x: x - (x - view.x) * ratio, y: y - (y - view.y) * ratio, scale });
-}
-
-/** The box around some nodes, in the picture's own pixels. */
-function around(nodes) {
-  const whole = svg.getBoundingClientRect();
-  const scale = whole.width / size.width;
-  const boxes = nodes.map((node) => node.getBoundingClientRect());
-  const [left, top] = ["left", "top"].map((side) => Math.min(...boxes.map((box) => box[side])));
-  const [right, bottom] = ["right", "bottom"].map((side) => Math.max(...boxes.map((box) => box[side])));
-  const [x, y] = [(left - whole.left) / scale, (top - whole.top) / scale];
-  return { x, y, width: (right - left) / scale, height: (bottom - top) / scale };
-}
-
-/** Bring into view as many of the nodes as can be read, the first of them for certain. */
-function follow(nodes) {
-  if (!nodes.length) return zoomedByHand || fit(true);
-  const boxes = nodes.map((_, i) => around(nodes.slice(0, i + 1)));
-  const wanted = zoomedByHand ? view.scale : Math.max(view.scale, READABLE);
-  const least = zoomedByHand ? wanted : 0.75 * READABLE;
-  const box = boxes.findLast((box) => scaleToFit(box) >= least) ?? boxes[0];
-  const scale = zoomedByHand ? wanted : Math.min(wanted, scaleToFit(box));
-  const place = (axis, length, room) => {
-    const start = view[axis] + box[axis] * scale;
-    if (scale === view.scale && start >= 0 && start + box[length] * scale <= room) return view[axis];
-    const spare = room - size[length] * scale;
-    return spare > 0 ? spare / 2 : clamp(room / 2 - (box[axis] + box[length] / 2) * scale, spare, 0);
-  };
-  const [x, y] = [place("x", "width", stage.clientWidth), place("y", "height", stage.clientHeight)];
-  setView({ x, y, scale }, true);
-}
-
-// The frames. Parts of the picture that no frame names stay as they were drawn.
-
-const edges = [...svg.querySelectorAll(".edge")].map((element) => {
-  const ends = element.querySelector("title").textContent.split("->").map((end) => end.split(":")[0]);
-  const joins = (frame) => element.classList.contains(frame.phase) && ends.every((end) => frame.nodes.includes(end));
-  return { element, joins, from: frames.findIndex(joins) };
-});
-for (const title of svg.querySelectorAll("title")) title.remove(); // or the ids would pop up as tooltips
+let svg, frames, cards, edges, blanks; // of the scene that is shown
 let at = 0;
 let timer = null;
+
+/** Show one of the pictures: the first, in which every line is folded, or one with a card opened. */
+function setScene(index) {
+  ({ frames, cards } = scenes[index]);
+  svg = new DOMParser().parseFromString(scenes[index].svg, "image/svg+xml").documentElement;
+  stage.replaceChildren(svg);
+  size = { width: svg.width.baseVal.value, height: svg.height.baseVal.value };
+  edges = [...svg.querySelectorAll(".edge")].map((element) => {
+    const ends = element.querySelector("title").textContent.split("->").map((end) => end.split(":")[0]);
+    const joins = (frame) => element.classList.contains(frame.phase) && ends.every((end) => frame.nodes.includes(end));
+    return { element, joins, from: frames.findIndex(joins) };
+  });
+  // Or the ids would pop up as tooltips.
+  for (const title of svg.querySelectorAll("title")) title.remove();
+  for (const link of svg.querySelectorAll("a")) link.removeAttribute("xlink:title");
+  for (const [id, { name, scene }] of Object.entries(cards)) {
+    const label = `${scene ? "Open" : "Fold"} the steps of ${name}`;
+    Object.assign(byId(id), { tabIndex: 0, role: "button", ariaLabel: label });
+  }
+  blanks = [...svg.querySelectorAll("text")].filter((text) => live && text.textContent.includes("⟦")).map(centred);
+  byId("scrubber").max = frames.length - 1;
+  fillBlanks();
+  zoomedByHand = false;
+  fit(false);
+  svg.getBoundingClientRect(); // settles the view, so that the picture does not arrive with a glide
+}
+
+function toggleCard(card) {
+  if (!cards[card?.id]) return;
+  const { name, scene } = cards[card.id];
+  const wasAtEnd = at === frames.length - 1;
+  setScene(scene);
+  const same = Object.keys(cards).find((id) => cards[id].name === name);
+  go(wasAtEnd || at === 0 ? frames.length - 1 : frames.findIndex(({ nodes }) => nodes[0] === same));
+  byId(same).focus({ preventScroll: true });
+  follow([byId(same)]);
+}
+
+/** Anchor a text by its middle, so that it stays in place as its numbers change. */
+function centred(text) {
+  const { x, width } = text.getBBox();
+  text.setAttribute("x", x + width / 2);
+  text.setAttribute("text-anchor", "middle");
+  return { text, template: text.textContent, room: width + 6 };
+}
+
+function fillBlanks() {
+  for (const { text, template } of blanks) {
+    text.textContent = filled(template);
+    text.removeAttribute("textLength");
+  }
+  for (const { text, room } of blanks.filter(({ text, room }) => text.getComputedTextLength() > room)) {
+    text.setAttribute("textLength", room);
+    text.setAttribute("lengthAdjust", "spacingAndGlyphs");
+  }
+}
+
+/** Show the numbers after a change of the inputs. At the start all are hidden, so go on to the end. */
+function showNumbers() {
+  fillBlanks();
+  go(at || frames.length - 1);
+}
 
 /** Write an unfinished sum in a gradient's cell. */
 function writeSum(cell, sum) {
@@ -89,15 +75,15 @@ function writeSum(cell, sum) {
   const text = document.createElementNS(svg.namespaceURI, "text");
   const look = { class: "so-far", x: box.x + box.width / 2, y: box.y + box.height / 2, "font-size": 14 };
   for (const [name, value] of Object.entries(look)) text.setAttribute(name, value);
-  text.textContent = sum;
+  text.textContent = filled(sum);
   cell.append(text);
   text.setAttribute("font-size", 14 * Math.min(1, (box.width - 8) / text.getComputedTextLength()));
 }
 
 function paint(frame) {
   frames.forEach(({ reveals }, i) => reveals.forEach((id) => part(id)?.classList.toggle("pending", i > at)));
-  for (const node of svg.querySelectorAll(".node")) {
-    node.classList.toggle("current", frame.nodes.includes(node.id));
+  for (const node of svg.querySelectorAll(".node, [id*=_flow]")) {
+    node.classList.toggle("current", frame.nodes.includes(node.id.replace(/^a_/, "")));
     node.classList.toggle("chief", frame.nodes[0] === node.id);
   }
   for (const { element, joins, from } of edges) {
@@ -117,9 +103,9 @@ function caption(frame) {
   const where = name ? `${name} · step ${pass.indexOf(frame) + 1} of ${pass.length}` : "Start";
   document.body.dataset.phase = frame.phase;
   byId("phase").textContent = where;
-  byId("line").textContent = frame.line;
-  byId("line").classList.toggle("long", frame.line.length > 44);
-  byId("note").textContent = frame.note;
+  byId("line").textContent = filled(frame.line);
+  byId("line").classList.toggle("long", filled(frame.line).length > 44);
+  byId("note").textContent = filled(frame.note);
   byId("scrubber").value = at;
   byId("scrubber").ariaValueText = where;
   for (const id of ["first", "back"]) byId(id).ariaDisabled = at === 0;
@@ -182,6 +168,8 @@ const KEYS = {
 const PANS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("#controls :is(input, select)")) return; // keys edit a field
+  if (event.key === "Enter") return toggleCard(event.target);
   if (event.key === " " && event.target.matches("button")) return; // Space presses the focused button
   if (event.shiftKey && event.key in PANS) pan(...PANS[event.key]);
   else if (event.key in KEYS) actions[KEYS[event.key]]();
@@ -189,36 +177,14 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-const pointers = new Map(); // one drags, and two pinch
-stage.addEventListener("pointerdown", (event) => {
-  if (event.button !== 0) return;
-  stage.setPointerCapture(event.pointerId);
-  pointers.set(event.pointerId, { x: event.x, y: event.y });
-});
-stage.addEventListener("pointermove", ({ pointerId, x, y }) => {
-  const before = pointers.get(pointerId);
-  if (!before) return;
-  const other = [...pointers.values()].find((pointer) => pointer !== before);
-  pointers.set(pointerId, { x, y });
-  if (!other) return pan(x - before.x, y - before.y);
-  const apart = (point) => Math.hypot(point.x - other.x, point.y - other.y) || 1;
-  pan((x - before.x) / 2, (y - before.y) / 2);
-  zoom(apart({ x, y }) / apart(before), (x + other.x) / 2, (y + other.y) / 2);
-});
-for (const end of ["pointerup", "pointercancel"]) {
-  stage.addEventListener(end, (event) => pointers.delete(event.pointerId));
-}
-stage.addEventListener("wheel", (event) => {
-  event.preventDefault();
-  zoom(Math.exp(-clamp(event.deltaY, -100, 100) / 400), event.x, event.y);
-}, { passive: false });
 window.addEventListener("resize", () => {
   actions.fit();
   show(at);
 });
 
+if (live) startLive();
+else say(why);
+byId("hint").hidden = scenes.length === 1;
+setScene(0);
 document.title = frames[0].line;
-byId("scrubber").max = frames.length - 1;
-fit(false);
-svg.getBoundingClientRect(); // settles the first view, so that the page does not open with a glide
 show(0);

@@ -1,6 +1,7 @@
 """A Derivation as a web page that plays it: a list of frames, and the picture that they uncover.
 
 Frames name the parts of the picture by the ids that dot.py gives them. player.js does the playing.
+On a live page, each number in the frames and the pictures is a blank that live.js fills in.
 """
 
 import json
@@ -8,11 +9,18 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from importlib.resources import files
 from string import Template
+from typing import Any
 
 from . import text
 from .derivation import Derivation, Flow, Gap, Step
-from .dot import Mode
-from .numerals import factor, inline
+from .dot import Mode, to_dot
+from .lines import view
+from .live import make_live
+from .numerals import BLANK, factor, inline
+from .render import render
+from .tracing import NotLive
+
+SCRIPTS = ("data.js", "arithmetic.js", "live.js", "camera.js", "player.js")  # joined into one module
 
 
 @dataclass
@@ -27,20 +35,46 @@ class Frame:
     sums: dict[str, str] = field(default_factory=dict)  # gradients that still wait for a part
 
 
-def to_html(derivation: Derivation, mode: Mode, svg: str) -> str:
-    """The page, given the picture of the same derivation."""
-    script = _Script(derivation)
-    frames = [Frame("start", derivation.title, "Press Play, or step with the arrow keys.")]
-    if mode != "backward":
-        frames += script.forward()
-    if mode != "forward":
-        frames += script.backward()
+def to_html(derivation: Derivation, mode: Mode) -> str:
+    """The page. It holds a picture with every line folded, and one more for each card that can be opened."""
+    data: dict[str, Any]
+    try:
+        if any(BLANK.search(x.name + (x.formula or "")) for x in derivation.steps):
+            raise NotLive("a name in it looks like one of the page's own blanks.")
+        live, program, controls = make_live(derivation)
+        data = _scenes(live, mode)  # first, since a summary such as a norm adds to the program
+        data["live"] = controls | {"instructions": program.instructions, "guards": program.guards}
+    except NotLive as reason:
+        data = _scenes(derivation, mode) | {"live": None, "why": f"This page is not live: {reason}"}
     # With no "<" in it, no name can end the script element that holds the data.
-    data = json.dumps([asdict(frame) for frame in frames]).replace("<", r"\u003c")
-    page, style, code = (
-        files(__package__).joinpath(f"player.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
-    return Template(page).substitute(style=style, code=code, frames=data, svg=svg[svg.index("<svg") :])
+    content = json.dumps(data).replace("<", r"\u003c")
+    code = "\n".join(map(_asset, SCRIPTS))
+    return Template(_asset("player.html")).substitute(style=_asset("player.css"), code=code, data=content)
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
+
+
+def _scenes(derivation: Derivation, mode: Mode) -> dict[str, Any]:
+    """Each picture with its frames, and with the picture that a click on each of its cards leads to."""
+    openable = [step for step in derivation.steps if step.line]
+    views = [view(derivation), *(view(derivation, [step]) for step in openable)]
+    leads = {step.name: i for i, step in enumerate(openable, 1)}
+    scenes = []
+    for shown, svg in zip(views, render([to_dot(x, mode, has_title=False) for x in views], "svg")):
+        script = _Script(shown)
+        frames = [Frame("start", shown.title, "Press Play, or step with the arrow keys.")]
+        frames += script.forward() if mode != "backward" else ()
+        frames += script.backward() if mode != "forward" else ()
+        cards = {
+            card: {"name": x.name, "scene": leads[x.name] * x.is_folded}
+            for x, card in script.ids.items()
+            if x.line
+        }
+        picture = svg[svg.index(b"<svg") :].decode()
+        scenes.append({"svg": picture, "frames": list(map(asdict, frames)), "cards": cards})
+    return {"scenes": scenes}
 
 
 class _Script:
@@ -89,7 +123,7 @@ class _Script:
         box, cell = self._box(flow), f"{card}_gradient"
         name, product = text.partial(self.target, flow.input), text.product_line(flow)
         local = text.local_line(flow, self.target)
-        frame = Frame("backward", "", local, [card, box, f"{result}_op", result], [box])
+        frame = Frame("backward", "", local, [card, box, result, f"{result}_op"], [box])
         if not _has_one_part(flow.input):
             self.arrived[flow.input].append(flow)
             frame.line = f"Part {len(self.arrived[flow.input])} of {name}:  {product}"
@@ -99,9 +133,14 @@ class _Script:
         frame.reveals.append(cell)
         if "sends" in product:  # the numbers are too many to multiply out
             frame.line, frame.note = self._gradient_line(flow.input), local if flow.local is not None else ""
+        elif text.starts(flow):
+            frame.line, frame.note = self._gradient_line(flow.input), f"read from {text.heading(flow.result)}"
         else:
-            frame.line = f"{name} = {product}"
-            frame.note = f"{name} = {text.chain_term(flow, self.target)},  where {local}"
+            form = text.closed_form(flow.input)
+            frame.line = (
+                f"{name} = {product}" if form is None else f"{name} = {form} = {inline(flow.outgoing)}"
+            )
+            frame.note = f"{text.chain_term(flow, self.target)} = {product},  where {local}"
         return frame
 
     def _so_far(self, step: Step) -> str:
@@ -114,7 +153,8 @@ class _Script:
 
     def _total(self, step: Step) -> Frame:
         card = self.ids[step]
-        nodes = [card, *map(self._box, step.received)] + ["gap"] * (step.unseen is not None)
+        nodes = [card, *(x for flow in step.received for x in (self._box(flow), self.ids[flow.result]))]
+        nodes += ["gap"] * (step.unseen is not None)
         if step.received:
             note = f"{step.name} is used more than once, so its gradients add up"
         else:

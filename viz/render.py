@@ -1,13 +1,14 @@
 """Running Graphviz. A layout ignores Ctrl-C, so it runs in a child process that can be stopped."""
 
+import json
 import subprocess
 import sys
 
 TIME_LIMIT = 30.0  # seconds
 _PROGRAM = """
-import sys, pygraphviz
-graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
-sys.stdout.buffer.write(graph.draw(format=sys.argv[1], prog="dot", args=sys.argv[2]))
+import json, sys, pygraphviz
+for source in json.load(sys.stdin):
+    print(pygraphviz.AGraph(string=source).draw(format=sys.argv[1], prog="dot", args=sys.argv[2]).hex())
 """
 _INSTALL = """Rendering needs pygraphviz and a few system libraries, and they could not be loaded:
     {}
@@ -17,12 +18,14 @@ Install the package with `pip install "pygraphviz>=2"`, and on Linux its librari
 Saving as .dot and viz.explain work without them."""
 
 
-def render(source: str, kind: str) -> bytes:
-    """DOT source laid out and drawn as "svg", "png" or "pdf"."""
+def render(sources: list[str], kind: str) -> list[bytes]:
+    """Each DOT source laid out and drawn as "svg", "png" or "pdf"."""
     # -P keeps the user's own files, such as a graphviz.py, from being imported in place of a library.
     command = [sys.executable, "-P", "-c", _PROGRAM, kind, "-Gdpi=120" if kind == "png" else ""]
     try:
-        child = subprocess.run(command, input=source.encode(), capture_output=True, timeout=TIME_LIMIT)
+        child = subprocess.run(
+            command, input=json.dumps(sources).encode(), capture_output=True, timeout=TIME_LIMIT
+        )
     except subprocess.TimeoutExpired:
         raise TimeoutError(
             f"Graphviz did not finish the layout in {TIME_LIMIT:g} seconds. Draw an earlier result or use "
@@ -35,4 +38,4 @@ def render(source: str, kind: str) -> bytes:
         raise RuntimeError(
             f"Graphviz could not draw this graph (exit status {child.returncode}). {complaint}"
         )
-    return child.stdout
+    return [bytes.fromhex(line.decode()) for line in child.stdout.split()]

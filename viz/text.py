@@ -10,32 +10,45 @@ from autograd_lite.extend import Array
 
 from .derivation import Derivation, Flow, Gap, Layer, Step
 from .describe import describe
+from .excerpt import is_finite
+from .latex import to_latex
+from .lines import view
 from .numerals import MOST_COLUMNS, MOST_ROWS, factor, inline, norm, number, spread, strength
+from .tracing import Traced
 
 BREAKS = "NaN or infinity starts here"
 BREAKS_BACKWARD = "its rule makes the first NaN or infinite gradient"
 MOST_STEPS = 500
+MOST_TYPESET = 60  # lines; a notebook shows a longer derivation as plain text
 MOST_TERMS = 6  # of a sum of gradients
 
 
-class _Text(str):
-    """A string that a notebook shows as lines, where it would show a plain one in quotes."""
+class Explanation(str):
+    """A derivation as text. `.latex` is the same as LaTeX, which a notebook shows."""
+
+    latex: str
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
+    def _repr_latex_(self) -> str | None:
+        return f"$${self.latex}$$" if self.latex.count("\n") <= MOST_TYPESET else None
 
-def explain(output: Tensor, *, depth: int | None = None) -> str:
+
+def explain(output: Tensor, *, depth: int | None = None, every_step: bool = False) -> Explanation:
     """The forward pass and the backward pass that lead to `output` and its gradients, line by line.
 
-    It needs no earlier `backward()`, and changes no `.grad`. `depth` folds layers, as in `draw`.
+    It is a string, whose `.latex` is the same as LaTeX. It needs no earlier `backward()`, and changes no
+    `.grad`. `depth` and `every_step` choose what is folded, as in `draw`.
     """
-    derivation = describe(output, MOST_STEPS, depth)
-    lines = [derivation.title, "", "Forward: compute each value"]
-    lines += [f"  {line}" for line in forward_lines(derivation)]
-    lines += ["", "Backward: incoming gradient × local derivative"]
-    lines += [f"  {line}" for line in backward_lines(derivation)]
-    return _Text("\n".join(lines))
+    derivation = view(describe(output, MOST_STEPS, depth, every_step))
+    forward, backward = list(forward_lines(derivation)), list(backward_lines(derivation))
+    lines = [derivation.title, "", "Forward: compute each value", *(f"  {line}" for line in forward)]
+    lines += ["", "Backward: incoming gradient × local derivative", *(f"  {line}" for line in backward)]
+    text = Explanation("\n".join(lines))
+    names = [derivation.target, *(step.name for step in derivation.steps if step.role != "number")]
+    text.latex = to_latex([*forward, "", *(line for line in backward if line[0] != " ")], names)
+    return text
 
 
 def forward_lines(derivation: Derivation) -> Iterator[str]:
@@ -55,7 +68,7 @@ def backward_lines(derivation: Derivation) -> Iterator[str]:
         terms = [chain_term(flow, target) for flow in step.received]
         terms += ["what the steps left out send"] if step.unseen is not None else []
         total = _in_full(step.gradient) or f"<shape {step.gradient.shape}, {strength(step.gradient)}>"
-        parts = [partial(target, step), _sum(terms), addition(step), total]
+        parts = [partial(target, step), _sum(terms), closed_form(step), addition(step), total]
         yield (
             " = ".join(dict.fromkeys(filter(None, parts))) + f"   ← {BREAKS_BACKWARD}" * step.breaks_backward
         )
@@ -64,7 +77,7 @@ def backward_lines(derivation: Derivation) -> Iterator[str]:
             listed = ", ".join(f"{name} {number(size)}" for name, size in norms.items())
             yield f"    {layer.kind}, gradient norms: {listed}" + f"   ← {BREAKS}" * layer.breaks
         for flow in step.received:
-            if flow.local is not None or len(terms) > 1:
+            if len(terms) > 1 or (flow.local is not None and not starts(flow)):
                 yield f"    through {flow.result.name}: {local_line(flow, target)};  {product_line(flow)}"
 
 
@@ -79,6 +92,25 @@ def partial(top: str, step: Step) -> str:
     return f"∂{top}/∂{step.name}"
 
 
+def starts(flow: Flow) -> bool:
+    """Whether a flow leaves the output, so that its local derivative is already a part of the gradient."""
+    return flow.result.role == "output" and not np.ndim(flow.result.value)
+
+
+def closed_form(step: Step) -> str | None:
+    """A step's gradient as a formula, unless that is only a number."""
+    if (
+        step.closed_form is None
+        and len(step.received) == 1
+        and step.unseen is None
+        and starts(step.received[0])
+    ):
+        form = step.received[0].formula
+    else:
+        form = step.closed_form
+    return None if form is None or form.removeprefix("−").replace(".", "").isdecimal() else form
+
+
 def heading(step: Step) -> str:
     """A step's name, and its formula if it has one."""
     return f"{step.name} = {step.formula}" if step.formula else step.name
@@ -87,7 +119,10 @@ def heading(step: Step) -> str:
 def local_line(flow: Flow, target: str) -> str:
     """The local derivative as a formula and a number, or where there is none, the rule that was applied."""
     if flow.local is None:
-        return flow.formula or f"the rule of {flow.result.sign}, given {partial(target, flow.result)}"
+        rule = (
+            f"the steps of {flow.result.name}" if flow.result.is_folded else f"the rule of {flow.result.sign}"
+        )
+        return flow.formula or f"{rule}, given {partial(target, flow.result)}"
     parts = [_local_partial(flow, target), flow.formula, _local(flow)]
     return " = ".join(dict.fromkeys(filter(None, parts)))
 
@@ -103,7 +138,7 @@ def product_line(flow: Flow) -> str:
     incoming, local = inline(flow.result.gradient), _local(flow)
     if not (incoming and local and outgoing):
         return sends
-    if not np.isfinite(flow.local).all() and np.isfinite(flow.outgoing).all():
+    if not is_finite(flow.local) and is_finite(flow.outgoing):
         return f"not all selected, {sends}"
     line = f"{incoming} × {factor(local)} = {outgoing}"
     return line if len(line) <= 44 else sends
@@ -140,12 +175,15 @@ def _local_partial(flow: Flow, target: str) -> str:
 def _local(flow: Flow) -> str | None:
     """The local derivative's numbers, written once if they are all alike."""
     local = np.ravel(flow.local)
-    return inline(local[0] if local.size and (local == local[0]).all() else flow.local)
+    alike = local.slots if isinstance(local, Traced) else local  # on a live page they must stay so
+    return inline(local[0] if local.size and (alike == alike[0]).all() else flow.local)
 
 
 def chain_term(flow: Flow, target: str) -> str:
     if flow.local is None:
         return flow.formula or f"what {flow.result.name} sends"
+    if starts(flow):
+        return _local_partial(flow, target)
     product = f"{partial(target, flow.result)} × {_local_partial(flow, target)}"
     return f"Σ({product})" if np.size(flow.result.value) > np.size(flow.outgoing) else product
 

@@ -8,6 +8,7 @@ import numpy as np
 from autograd_lite import Op
 from autograd_lite.extend import OPS, Array, Node, Rule, Store, pick, read
 
+from .chain import rule_of
 from .names import Names
 
 identity, copy, multiply, power = OPS["identity"], OPS["copy"], OPS["multiply"], OPS["power"]
@@ -25,7 +26,10 @@ def tidy(nodes: list[Node], names: Names) -> list[Node]:
         if type(node.out) is tuple:
             continue
         same = twins.get(_passed_on(node))
-        if same is not None and not names.knows(node) and node is not nodes[0]:
+        if node.op is None:
+            twins[node] = node
+            kept.append(node)
+        elif same is not None and not names.knows(node) and node is not nodes[0]:
             twins[node] = same
         elif same is not None and same.op is not None and not names.knows(same):
             twins[node] = same
@@ -44,13 +48,6 @@ def tidy(nodes: list[Node], names: Names) -> list[Node]:
 
 def _has_stores(node: Node) -> bool:
     return any(isinstance(x, Store) for x in (node.out, *node.values))
-
-
-def rule_of(op: Op, position: int) -> Rule | None:
-    """The rule for one input, if it has any."""
-    if joint := op.joint_rule:
-        return lambda *arguments: joint(*arguments)[position]
-    return op.rules[position] if position < len(op.rules) else None
 
 
 def _one_result(node: Any, which: int) -> Op:
