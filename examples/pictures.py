@@ -1,4 +1,4 @@
-"""Eight pictures of the chain rule: `python examples/pictures.py [folder] [svg|png|pdf|html]`."""
+"""Nine pictures of the chain rule: `python examples/pictures.py [folder] [svg|png|pdf|html]`."""
 
 import sys
 from pathlib import Path
@@ -19,18 +19,12 @@ def chain_rule() -> viz.Picture:
 
 
 def logistic_regression() -> viz.Picture:
-    """The loss is one step, so that its a(1 - a) visibly cancels the sigmoid's and leaves dz = a - y."""
-    loss = al.primitive(
-        lambda a, y: -y * np.log(a) - (1 - y) * np.log(1 - a),
-        lambda g, out, a, y: g * (a - y) / (a * (1 - a)),
-        None,
-        name="loss",
-    )
+    """The loss's a(1 - a) cancels the sigmoid's, which leaves dL/dz = a - y."""
     w, b = Value(0.5), Value(-0.6)
     x, y = Tensor(2.0), Tensor(1.0)
     z = w * x + b
     a = al.sigmoid(z)
-    L = loss(a, y)
+    L = -(y * np.log(a) + (1 - y) * np.log(1 - a))
     return viz.draw(L)
 
 
@@ -56,6 +50,17 @@ def two_layers() -> viz.Picture:
     model = nn.MLP([2, 3, 2], "tanh", rng=0)
     scores = model(X)
     L = nn.cross_entropy(scores, y)
+    return viz.draw(L)
+
+
+def tensors() -> viz.Picture:
+    """Arrays that are too large to show are summarised."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20, 3))
+    W = Tensor(rng.normal(size=(3, 2)), requires_grad=True)
+    b = Tensor([0.1, 0.2], requires_grad=True)
+    h = al.relu(X @ W + b)
+    L = (h**2).mean()
     return viz.draw(L)
 
 
@@ -86,7 +91,17 @@ def nan() -> viz.Picture:
     return viz.draw(y)
 
 
-PICTURES = [chain_rule, logistic_regression, square, hinge, two_layers, twelve_layers, second_derivative, nan]
+PICTURES = [
+    chain_rule,
+    logistic_regression,
+    square,
+    hinge,
+    tensors,
+    two_layers,
+    twelve_layers,
+    second_derivative,
+    nan,
+]
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if sys.argv[1:] else "pictures")

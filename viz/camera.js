@@ -3,7 +3,7 @@
 
 const MARGIN = 8; // pixels
 const READABLE = 0.75; // the scale at which the smallest text is 14 pixels high
-const LEGIBLE = 0.65; // the least scale at which a whole picture is left as it is
+const LEGIBLE = 0.62; // the least scale at which a whole picture is left as it is
 const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
 let size = null; // of the picture
 let view = { x: 0, y: 0, scale: 1 };

@@ -17,7 +17,6 @@ from .names import Names
 from .notation import Formula, call, literal, sign_of, write
 from .symbols import Symbol, incoming, read_rule, textbook_rule
 from .tidy import tidy
-
 lazy from .algebra import add_closed_forms
 
 LONGEST_TITLE = 60  # characters
@@ -32,9 +31,12 @@ def describe(
     nodes = ancestors(_root(output))
     names = Names(nodes)
     nodes = tidy(nodes, names)
-    names.follow_textbook(nodes)
+    is_textbook = names.follow_textbook(nodes)
     last = unwrap(output) if nodes[0].op is None else nodes[0].out
-    excerpt = Excerpt(nodes, fold(nodes, depth, most_steps), most_steps, np.ones_like(last)[()])
+    folding = fold(nodes, depth, most_steps)
+    if is_textbook and depth is None and not folding.runs:
+        folding.boxes = []  # the subscripts tell the layers apart, and frames would not fit on a slide
+    excerpt = Excerpt(nodes, folding, most_steps, np.ones_like(last)[()])
     shown = excerpt.shown
     values = {parent: x for node in nodes for parent, x in zip(node.inputs, node.values) if parent in shown}
     values[nodes[0]] = last

@@ -33,8 +33,7 @@ INK, FAINT, GREY, RED = "#1E293B", "#556377", "#94A3B8", "#B91C1C"
 BLUE, PALE_BLUE, ORANGE, PALE_ORANGE = "#1D5FB8", "#E0ECFC", "#C2410C", "#FFEBDA"
 MOST_LAYERS = 32  # rows in one card
 MOST_ACROSS = 10  # operations in a row; a longer chain runs down the page, where it can be scrolled
-_BREAKING: dict[str | None, int] = {"=": 0, "+": 1, "−": 1}  # how unwelcome a break before a sign is
-WIDEST = 26  # characters; a longer formula takes several lines, so that the picture fits a slide
+WIDEST = 24  # characters; a longer formula takes several lines, so that the picture fits a slide
 BAR = 170  # points, for the largest gradient
 CARDS = {  # border, fill and heading
     "input": ("#475569", "#FFFFFF", INK),
@@ -73,7 +72,9 @@ class _Drawing:
         if self.downward:
             self.graph.attr(rankdir="TB", nodesep="0.5", ranksep="0.35", pad="0.3", bgcolor="white")
         else:
-            self.graph.attr(rankdir="LR", nodesep="0.1", ranksep="0.42", pad="0.15", bgcolor="white")
+            has_arrays = any(np.ndim(step.value) for step in derivation.steps)  # their cards are wide
+            apart = "0.35" if has_arrays else "0.55"
+            self.graph.attr(rankdir="LR", nodesep="0.1", ranksep=apart, pad="0.15", bgcolor="white")
         self.graph.attr(labelloc="t", labeljust="l", fontname=FONT)
         self.graph.attr("node", shape="plain", fontname=FONT, fontcolor=INK, id=r"\N")
         self.graph.attr("edge", arrowsize="0.7", penwidth="1.5")
@@ -93,7 +94,7 @@ class _Drawing:
         self.graph.attr(label=f"<{_table(*rows, cellpadding=3)}>")
 
     def card(self, step: Step) -> None:
-        """Draw a step's name and formula, its value (port v), its gradient (port g) and what it sends back."""
+        """Draw a step's name and formula, its value (port v), its gradient (port g) and its flows."""
         is_broken = step.breaks or (step.breaks_backward and self.backward)
         border, fill, ink = CARDS["broken" if is_broken else step.role.replace("number", "constant")]
         frame = {"border": 1, "style": "rounded", "color": border, "bgcolor": fill}
@@ -272,17 +273,19 @@ def _array(x: Array, summarise: Callable[[Array], str], color: str) -> str:
 
 def _wrapped(formula: str, size: int, color: str, bold: bool = False) -> str:
     """A long formula on several lines, each broken at the outermost sign, and before an = if possible."""
-    breaks = [(formula[: x.start()], x[1]) for x in re.finditer(r" ([=+−×/@]) |(?<=,) ", formula)]
-    if len(formula) <= WIDEST or not breaks:
+    places = [(_awkwardness(formula, x.start()), x.start()) for x in re.finditer(r" [=+−×/@] ", formula)]
+    awkwardness, place = min(places, default=(np.inf, 0))
+    if len(formula) <= WIDEST + awkwardness:
         return _text(formula, size, color, bold)
+    return "<br/>".join(_wrapped(x, size, color, bold) for x in (formula[:place], formula[place + 1 :]))
 
-    def awkwardness(place: tuple[str, str | None]) -> float:
-        before, sign = place
-        depth = before.count("(") + before.count("[") - before.count(")") - before.count("]")
-        return 6 * depth + _BREAKING.get(sign, 3) + abs(len(before) - len(formula) / 2) / 3
 
-    before, _ = min(breaks, key=awkwardness)
-    return "<br/>".join(_wrapped(x, size, color, bold) for x in (before, formula[len(before) + 1 :]))
+def _awkwardness(formula: str, place: int) -> float:
+    """How many characters too long a line may be before a break at this place is better."""
+    before = formula[:place]
+    depth = before.count("(") + before.count("[") - before.count(")") - before.count("]")
+    is_stub = len(before) < 4
+    return 4 * depth + 4 * (formula[place + 1] != "=") + 12 * is_stub + abs(place - len(formula) / 2) / 8
 
 
 def _text(text: str, size: int, color: str, bold: bool = False) -> str:

@@ -51,8 +51,8 @@ class Names:
                 self._known[node] = str(node.name)
         self._reserved = {self._known[node] for node in nodes if node in self._known}
 
-    def follow_textbook(self, nodes: list[Node]) -> None:
-        """Where layers are known only by position, call their parts W₁, b₁, Z₁ and A₁."""
+    def follow_textbook(self, nodes: list[Node]) -> bool:
+        """Call the parts of layers that have only a position W₁, b₁, Z₁ and A₁. Say if there are any."""
         layers: dict[str, str] = {}  # a path such as "2." -> a subscript
         scores: dict[Node | None, str] = {}
         known = self._known
@@ -72,6 +72,7 @@ class Names:
                     name = f"A{scores[node.inputs[0]]}"
             if name and name not in self._reserved:
                 known[node] = name
+        return bool(layers)
 
     def knows(self, node: Node) -> bool:
         """Whether the user has a name for a node."""

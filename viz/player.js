@@ -49,7 +49,7 @@ function centred(text) {
   const { x, width } = text.getBBox();
   text.setAttribute("x", x + width / 2);
   text.setAttribute("text-anchor", "middle");
-  return { text, template: text.textContent, room: width + 6 };
+  return { text, template: text.textContent, room: width };
 }
 
 function fillBlanks() {

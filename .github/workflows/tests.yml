@@ -8,11 +8,9 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-latest
+    container: python:3.15 # Debian, whose Chromium is an ordinary package
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.15"
       - run: bash .ci/run
 
   platforms:
