@@ -127,6 +127,8 @@ class _Algebra:
             if op.name == "power" and terms[1].is_Number and abs(terms[1]) > LARGEST_POWER:
                 raise ValueError("This power is too large to multiply out.")
             result = _KNOWN[op.name](*terms)
+        elif any(isinstance(x, Term) and x.dtype == bool for x in inputs):
+            raise ValueError("A condition made of conditions reads worse than the branch that was taken.")
         elif all(x.expression.is_Number for x in inputs if isinstance(x, Term)):
             result = self.expression(value)
         else:

@@ -169,10 +169,12 @@ class _Drawing:
             self.circles.add(step)
             self._forward_edge(circle, f"{card}:v:w", weight="20")
         for source in step.inputs:
+            # A network's activations lie in one row, with each layer's parameters below them.
+            weight = "30" if np.ndim(step.value) and source is step.inputs[0] else "2"
             if source.gradient is None:
-                self._edge(f"{self.ids[source]}:v:e", end, color=GREY)
+                self._edge(f"{self.ids[source]}:v:e", end, color=GREY, weight=weight)
             else:
-                self._forward_edge(f"{self.ids[source]}:v:e", end, weight="2")
+                self._forward_edge(f"{self.ids[source]}:v:e", end, weight=weight)
         for i, flow in enumerate(step.sent):
             self._backward_edge(f"{self.ids[flow.input]}:g:e", circle if step.layers else f"{card}:flow{i}:w")
 
@@ -222,10 +224,11 @@ class _Drawing:
 
 
 def _length(derivation: Derivation) -> int:
-    """The number of operations on the longest path."""
+    """The number of cards on the longest path, in which a wide one counts for several."""
     lengths: dict[Step, int] = {}
     for step in derivation.steps:
-        lengths[step] = max((lengths.get(x, 0) + 1 for x in step.inputs), default=0)
+        own = 1 + len(step.formula or "") // WIDEST
+        lengths[step] = max((lengths.get(x, 0) + own for x in step.inputs), default=0)
     return max(lengths.values())
 
 
@@ -284,7 +287,7 @@ def _awkwardness(formula: str, place: int) -> float:
     """How many characters too long a line may be before a break at this place is better."""
     before = formula[:place]
     depth = before.count("(") + before.count("[") - before.count(")") - before.count("]")
-    is_stub = len(before) < 4
+    is_stub = len(before) < 8 or (len(formula) - place < 8 and formula[place + 1] != "=")
     return 4 * depth + 4 * (formula[place + 1] != "=") + 12 * is_stub + abs(place - len(formula) / 2) / 8
 
 

@@ -39,7 +39,9 @@ def test_prints_and_draws_with_the_formulas_names(tmp_path):
     _, text = run("u = b*c; J = 3*(a + u)", "a=5", "-o", str(tmp_path / "g.dot"), "b=3", "c=2")
     assert [gradient(text, name) for name in "abcu"] == [3, 6, 9, 3]
     source = (tmp_path / "g.dot").read_text(encoding="utf-8")
-    assert "t₁" in source and not any(local in text + source for local in ("term", "stack", "scope"))
+    assert "J = 3 × (a + u)" in source and not any(
+        local in text + source for local in ("term", "stack", "scope")
+    )
 
 
 @pytest.mark.parametrize(

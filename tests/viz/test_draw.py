@@ -1,5 +1,6 @@
 """The picture: what it shows, and how it is rendered and saved."""
 
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,7 +25,7 @@ def test_an_input_used_twice_has_two_edges_that_add_up():
     picture = square()
     shown = texts(picture)
     assert shown.count("local ∂y/∂x = x = 3") == shown.count("1 × 3 = 3") == 2
-    assert {"y = x × x", "9", "∂y/∂x = 3 + 3 = 6"} <= set(shown)
+    assert {"y = x × x", "9"} <= set(shown) and "∂y/∂x = 2 × x = 3 + 3 = 6" in " ".join(shown)
     assert picture.source.count("step0:v:e ->") == 2
     assert picture._repr_svg_() == picture.svg
 
@@ -57,7 +58,7 @@ def test_odd_names_and_empty_arrays_render():
     total = Value(1, name="a\0\n\ud800") + Value(1, name=" ") + Value(1, name="w" * 100_000)
     shown = texts(viz.draw(total + Tensor(np.zeros((0, 3)), requires_grad=True).sum()))
     assert r"a\x00\n\ud800" in shown
-    assert "shape (0, 3)" in shown
+    assert any(text.endswith("(0, 3)") for text in shown)
 
 
 def test_a_long_chain_is_summarised_with_its_true_gradients():
@@ -68,7 +69,7 @@ def test_a_long_chain_is_summarised_with_its_true_gradients():
     shown = texts(viz.draw(y))
     assert len(shown) < 100
     assert {"1,996 steps left out", "∂y/∂x = 1"} <= set(shown)
-    assert any(text.startswith("∂y/∂w") and text.endswith("= 2000") for text in shown)
+    assert re.search(r"∂y/∂w =[\d +]+= 2000", " ".join(shown))
     assert "1,996 steps left out" in viz.explain(y)
 
 

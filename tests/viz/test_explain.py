@@ -22,7 +22,7 @@ def test_the_worked_example_needs_no_backward_and_changes_no_grad():
     a.grad = 7
     text = viz.explain(J)
     assert text.startswith("J = 3 × (a + b × c)\n")
-    for line in ("v = a + u = 11", "∂J/∂c = ∂J/∂u × ∂u/∂c = 9", "∂u/∂b = c = 2;  3 × 2 = 6"):
+    for line in ("v = a + u = 11", "∂J/∂c = ∂J/∂u × ∂u/∂c = 3 × b = 9", "∂u/∂b = c = 2;  3 × 2 = 6"):
         assert line in text
     assert (a.grad, b.grad, u.grad, J.grad) == (7, 0, 0, 0)
 
@@ -34,11 +34,11 @@ def test_the_worked_example_needs_no_backward_and_changes_no_grad():
         (lambda x: 1 / x, "1 / x", "−y / x = −0.25"),
         (lambda x: 5 - x, "5 − x", "−1"),
         (lambda x: x * -3, "x × (−3)", "−3"),
-        (lambda x: 3**x, "3^x", "y × 1.099 = 9.888"),
+        (lambda x: 3**x, "3^x", "1.099 × y = 9.888"),
         (np.log, "log(x)", "1 / x = 0.5"),
         (np.tanh, "tanh(x)", "1 − y² = 0.07065"),
         (al.sigmoid, "sigmoid(x)", "y × (1 − y) = 0.105"),
-        (al.relu, "relu(x)", "1"),
+        (al.relu, "relu(x)", "[x > 0] = 1"),
         (lambda x: np.maximum(x, 3), "maximum(x, 3)", "0"),
         (lambda x: np.maximum(x, 2), "maximum(x, 2)", "1 / 2 = 0.5"),
     ],
@@ -48,7 +48,7 @@ def test_formulas_are_read_from_the_rules(function, formula, local):
     y = function(x)
     text = viz.explain(y)
     assert text.startswith(f"y = {formula}\n")
-    assert f"∂y/∂x = {local};" in text
+    assert text.endswith(f"∂y/∂x = {local}")
 
 
 def test_brackets_keep_the_meaning():
@@ -68,7 +68,7 @@ def test_a_users_operation(rule, local):
     x = Value(1)
     y = al.Op("wave", np.sin, (rule,))(x)
     assert "y = wave(x) = 0.8415" in viz.explain(y)
-    assert f"∂y/∂x = {local};" in viz.explain(y)
+    assert viz.explain(y).endswith(f"∂y/∂x = {local}")
 
 
 FUNCTIONS = [
@@ -123,9 +123,8 @@ def test_a_rule_that_leaves_summing_to_the_walk_shows_the_sum():
 
 def test_parameters_of_a_model_that_no_variable_holds_directly():
     models = {nn.MLP([2, 3, 1], rng=0)}
-    (paths,) = [[path for path, _ in model.named_parameters()] for model in models]
     text = viz.explain(next(iter(models))(np.ones((1, 2))))
-    assert all(f"∂output/∂{path} = " in text for path in paths)
+    assert all(f"∂output/∂{name} = " in text for name in ("W₁", "b₁", "W₂", "b₂"))
 
 
 def test_a_vanishing_gradient_keeps_its_norm():

@@ -26,8 +26,9 @@ def test_a_deep_network_folds_into_one_run_with_true_gradients(activation, lam):
     assert len(run.layers) == 23
     shown = {name: g for layer in run.layers for name, g in layer.parameters.items()}
     loss.backward()
-    for path, parameter in model.named_parameters():
-        np.testing.assert_allclose(shown[path], parameter.grad)
+    assert list(shown)[:3] == ["W₁", "b₁", "W₂"]
+    for gradient, parameter in zip(shown.values(), model.parameters(), strict=True):
+        np.testing.assert_allclose(gradient, parameter.grad)
     assert texts(viz.draw(loss)).count("Linear") == 12
 
 
@@ -124,14 +125,16 @@ def test_every_operation_can_be_shown(name, data):
 def test_the_examples_render():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "pictures.py"))
     shown = {picture.__name__: texts(picture()) for picture in example["PICTURES"]}
-    assert len(shown) == 8
-    assert {"0.5987", "∂L/∂z = −0.4013", "−0.4013 × 2 = −0.8026"} <= set(shown["logistic_regression"])
+    assert len(shown) == 9
+    assert {"0.5987", "∂L/∂z = a − y = −0.4013", "−0.4013 × 2 = −0.8026"} <= set(shown["logistic_regression"])
 
 
 def test_a_live_notebook_shows_the_picture():
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     pytest.importorskip("ipykernel")
     cells = ["from autograd_lite import Value, viz\nx = Value(3)\ny = x * x\ny", "viz.draw(y)"]
+    cells.append("viz.explain(y)")
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
     nbclient.execute(notebook)
-    assert "∂y/∂x = 3 + 3 = 6" in notebook.cells[1].outputs[0].data["image/svg+xml"]
+    assert "∂y/∂x = 2 × x" in notebook.cells[1].outputs[0].data["image/svg+xml"]
+    assert r"\frac{\partial y}{\partial x}" in notebook.cells[2].outputs[0].data["text/latex"]

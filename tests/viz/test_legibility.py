@@ -14,9 +14,9 @@ def test_a_long_chain_runs_down_the_page(mode):
     y = Value(0.5)
     for _ in range(30):
         y = y.tanh()
-    picture = viz.draw(y, mode)
-    assert picture.svg.count(">tanh</text>") == 30
-    assert int(re.search(r'width="(\d+)pt"', picture.svg)[1]) < 1000
+    for picture in viz.draw(y, mode), viz.draw(y, mode, every_step=True):
+        assert picture.svg.count("tanh(") >= 30
+        assert int(re.search(r'width="(\d+)pt"', picture.svg)[1]) < 1000
 
 
 def test_a_compiled_forward_pass_keeps_its_layers():

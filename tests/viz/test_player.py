@@ -1,39 +1,9 @@
 """The .html page, played in a real browser."""
 
-import shutil
-
 import numpy as np
 import pytest
 
 from autograd_lite import Tensor, Value, nn, viz
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    if not shutil.which("chromium"):
-        pytest.skip("needs Chromium")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    path, trouble = tmp_path / "graph.html", []
-    page = browser.new_page(reduced_motion="reduce", has_touch=True, offline=True)
-    page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", lambda error: trouble.append(error))
-
-    def visit(picture, width=1280, height=720):
-        picture.save(path)
-        page.set_viewport_size({"width": width, "height": height})
-        page.goto(path.as_uri())
-        return page
-
-    yield visit
-    page.close()
-    assert trouble == []
 
 
 def example(mode="both"):
@@ -63,19 +33,21 @@ def test_numbers_appear_as_they_are_computed(visit):
     endings = [(line.split(" = ")[0], line.split(" = ")[-1]) for line in seen]
     assert endings[5:9] == [("J", "33"), ("∂J/∂J", "1"), ("∂J/∂v", "3"), ("∂J/∂a", "3")]
     assert ["33" in texts for texts in seen.values()] == [False] * 5 + [True] * 7
-    assert "∂J/∂b = 6" in seen["∂J/∂b = 3 × 2 = 6"] and "∂J/∂c = 9" not in seen["∂J/∂b = 3 × 2 = 6"]
+    assert "∂J/∂b = 3 × c = 6" in seen["∂J/∂b = 3 × c = 6"]
+    assert "∂J/∂c = 3 × b = 9" not in seen["∂J/∂b = 3 × c = 6"]
     assert page.locator(".pending").count() == 0
-    assert page.locator(".edge.current").count() == 3
+    assert page.locator(".edge.current").count() == 1
     page.keyboard.press("Home")
-    assert not {"33", "∂J/∂b = 6"} & set(shown(page))
+    assert not {"33", "∂J/∂b = 3 × c = 6"} & set(shown(page))
 
 
 def test_contributions_add_up(visit):
     x = Value(3.0, name="x")
     J = x * x
     page = visit(viz.draw(J))
-    cell = [[text for text in shown(page) if text.startswith("∂J/∂x = 3")] for _ in steps(page)]
-    assert cell[-4:] == [[], ["∂J/∂x = 3 + …"], ["∂J/∂x = 3 + 3"], ["∂J/∂x = 3 + 3 = 6"]]
+    seen = [" ".join(shown(page)) for _ in steps(page)]
+    assert "∂J/∂x = 3" not in seen[-4] and "∂J/∂x = 3 + …" in seen[-3] and "∂J/∂x = 3 + 3" in seen[-2]
+    assert "∂J/∂x = 2 × x = 3 + 3 = 6" in seen[-1]
 
 
 @pytest.mark.parametrize("mode", ["forward", "backward"])
@@ -160,9 +132,9 @@ def test_a_large_graph_is_followed_on_a_phone(visit, picture):
 
 def test_folded_layers_hide_their_gradients_until_the_backward_pass(visit):
     page = visit(network())
-    assert "Tanh" in shown(page) and not any("0.weight" in text for text in shown(page))
+    assert "Tanh" in shown(page) and not any("W₁" in text for text in shown(page))
     page.keyboard.press("End")
-    assert any("0.weight" in text for text in shown(page))
+    assert any("W₁" in text for text in shown(page))
 
 
 @pytest.mark.parametrize("name", ["</script><!--", "\"'<b>&amp;|", r"$svg\N\nabla", "기울기"])
