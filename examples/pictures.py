@@ -21,7 +21,7 @@ def chain_rule() -> viz.Picture:
 def logistic_regression() -> viz.Picture:
     """The loss's a(1 - a) cancels the sigmoid's, which leaves dL/dz = a - y."""
     w, b = Value(0.5), Value(-0.6)
-    x, y = Tensor(2.0), Tensor(1.0)
+    x, y = Value(2), Value(1)
     z = w * x + b
     a = al.sigmoid(z)
     L = -(y * np.log(a) + (1 - y) * np.log(1 - a))

@@ -90,7 +90,7 @@ class _Drawing:
         if self.backward and self.target != (name := derivation.steps[-1].name):
             lines.append(_text(f"{self.target} is the sum of the entries of {name}", 15, FAINT))
         title, *legend = lines
-        rows = [_row(title, align="left"), _row(_text("     ", 13, FAINT).join(legend), align="left")]
+        rows = [_row(title, align="left"), _row(_text("     ", 14, FAINT).join(legend), align="left")]
         self.graph.attr(label=f"<{_table(*rows, cellpadding=3)}>")
 
     def card(self, step: Step) -> None:
@@ -198,7 +198,7 @@ class _Drawing:
     def gap(self, gap: Gap) -> None:
         """Draw one box in place of all that was left out."""
         first, *rest = left_out(gap)
-        rows = [_row(_text(first, 16, INK, bold=True)), *(_row(_text(line, 13, FAINT)) for line in rest)]
+        rows = [_row(_text(first, 16, INK, bold=True)), *(_row(_text(line, 14, FAINT)) for line in rest)]
         label = f"<{_table(*rows, cellpadding=4)}>"
         self.graph.node("gap", label, shape="box", style="rounded,dashed", color=FAINT, margin="0.2")
         for step in gap.before:
@@ -238,11 +238,11 @@ def _layers(layers: list[Layer], backward: bool) -> str:
     logs = [np.log10(size) for size in sizes if 0 < size < np.inf] or [np.float64(0)]
     top, decades = max(logs), max(np.ptp(logs) * 1.05, 3)
     titles = ["layer", "shape", "gradient norm", "(log scale)", "parameters' gradient norms"]
-    table = [[_text(title, 12, FAINT) for title in titles]]
+    table = [[_text(title, 14, FAINT) for title in titles]]
     for i, (layer, size) in enumerate(zip(layers, sizes)):
         if MOST_LAYERS // 2 <= i < len(layers) - MOST_LAYERS // 2 and not layer.breaks:
             if i == MOST_LAYERS // 2:
-                table.append([_text(f"… {len(layers):,} layers in all", 13, FAINT)])
+                table.append([_text(f"… {len(layers):,} layers in all", 14, FAINT)])
             continue
         bar = ""
         if 0 < size < np.inf:
@@ -256,10 +256,10 @@ def _layers(layers: list[Layer], backward: bool) -> str:
         table.append(
             [
                 _text(kind, 14, RED if layer.breaks else INK, bold=True),
-                _text(str(np.shape(layer.gradient)), 13, BLUE),
-                _text(number(size), 13, ORANGE, bold=True),
+                _text(str(np.shape(layer.gradient)), 14, BLUE),
+                _text(number(size), 14, ORANGE, bold=True),
                 bar,
-                _text(norms or " ", 13, ORANGE),
+                _text(norms or " ", 14, ORANGE),
             ]
         )
     rows = ("".join(f'<td align="left">{cell}</td>' for cell in row[: 5 if backward else 2]) for row in table)

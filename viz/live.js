@@ -4,7 +4,7 @@ const NUDGE = 0.001;
 const PRECISE = 7; // digits, enough to see what a nudge does
 let numbers = null; // of every slot, or null while the fields hold something that cannot be computed
 
-/** A text with today's number in place of each blank, such as ⟦00012⟧, that numerals.py left. */
+/** A text with the present number in place of each blank, such as ⟦00012⟧, that numerals.py left. */
 function filled(text) {
   if (!live) return text;
   return text.replace(/([×+] )?⟦(\d{5})⟧/g, (_, operator = "", slot) => {
@@ -74,7 +74,7 @@ function nudge({ input, index, name }) {
 function descend() {
   const [rate] = readField(byId("rate"), 1) ?? [];
   if (!(rate > 0)) return say("The rate needs a number above 0, such as 0.1.", true);
-  const learners = live.inputs.filter((input) => input.tick?.checked);
+  const learners = live.inputs.filter((input) => input.tick.checked);
   if (!learners.length) return say("Tick the inputs that a gradient step should change.", true);
   const before = output();
   for (const input of learners) {
@@ -93,8 +93,7 @@ function addField(input) {
   row.querySelector("span").textContent = input.field.ariaLabel = input.name;
   row.classList.toggle("array", input.slots.length > 1);
   input.tick.ariaLabel = `A gradient step changes ${input.name}`;
-  input.tick.checked = input.learns && Boolean(input.gradients);
-  if (!input.gradients) input.tick.remove();
+  input.tick.checked = input.learns;
   input.field.addEventListener("input", () => {
     input.values = readField(input.field, input.slots.length);
     update();
@@ -103,9 +102,9 @@ function addField(input) {
   byId("fields").append(row);
 }
 
-/** Each entry of an input that has a gradient, with a name such as W₁[0, 2]. */
+/** Each entry of an input, with a name such as W₁[0, 2]. */
 function entriesOf(input) {
-  return (input.gradients ?? []).map((_, index) => {
+  return input.gradients.map((_, index) => {
     const stride = (axis) => input.shape.slice(axis + 1).reduce((a, b) => a * b, 1);
     const place = input.shape.map((length, axis) => Math.floor(index / stride(axis)) % length);
     return { input, index, name: place.length ? `${input.name}[${place.join(", ")}]` : input.name };

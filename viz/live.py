@@ -26,7 +26,8 @@ def make_live(derivation: Derivation) -> tuple[Derivation, Program, dict[str, An
     _check(derivation)
     program, live = Program(), _copy(derivation)
     output = live.steps[-1]
-    inputs = [step for step in live.steps if _is_editable(step)]
+    # A constant stays as it is: what Python computed from it, such as 1 - y, is not in the graph.
+    inputs = [step for step in live.steps if step.op is None and step.gradient is not None]
     for step in inputs:
         step.value = program.input(step.value)
     for step in live.steps:
@@ -37,7 +38,7 @@ def make_live(derivation: Derivation) -> tuple[Derivation, Program, dict[str, An
     assert output.node is not None
     for comparison in comparisons_behind(output.node):
         _guard(comparison, program, {step.node: step.value for step in live.steps if step.node})
-    learns = [x for x in inputs if x.gradient is not None and not _DATA.fullmatch(x.name)] or inputs
+    learns = [x for x in inputs if not _DATA.fullmatch(x.name)] or inputs
     computed = [x for step in live.steps if step.gradient is not None for x in (step.value, step.gradient)]
     controls = {
         "inputs": [
@@ -46,7 +47,7 @@ def make_live(derivation: Derivation) -> tuple[Derivation, Program, dict[str, An
                 "shape": step.value.shape,
                 "values": np.ravel(step.value.value).tolist(),
                 "slots": _listed(program, step.value),
-                "gradients": None if step.gradient is None else _listed(program, step.gradient),
+                "gradients": _listed(program, step.gradient),
                 "learns": step in learns,
             }
             for step in inputs
@@ -142,11 +143,6 @@ def _following(what: str) -> Iterator[None]:
         raise
     except Exception as error:  # it has run on numbers, so it is sound, but it needs real ones
         raise NotLive(f"{what} is Python code, which a page cannot run.") from error
-
-
-def _is_editable(step: Step) -> bool:
-    is_float = np.asarray(step.value).dtype.kind == "f" and is_finite(step.value)
-    return step.op is None and (step.gradient is not None or (step.is_named and is_float))
 
 
 def _value(step: Step) -> Array:

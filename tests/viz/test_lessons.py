@@ -53,7 +53,8 @@ def test_a_network_has_a_textbooks_names_and_formulas():
 
 def test_gradients_that_cancel_are_zero_and_small_ones_are_not():
     text = viz.explain(evaluate("u = 2*x; y = 0.1*u + 0.2*u - 0.3*u", {"x": 1}), every_step=True)
-    assert "e−1" not in text and "= 0\n" in text
+    backward = text.partition("Backward")[2]
+    assert "e−1" not in backward and "∂y/∂x = ∂y/∂u × ∂u/∂x = 0\n" in backward
     assert "1e−20" in viz.explain(evaluate("y = 1e-20*x", {"x": 1}))
 
 

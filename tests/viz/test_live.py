@@ -80,6 +80,12 @@ def test_bad_input_gets_a_message_and_no_stale_number(visit):
     assert "rate needs" in page.text_content("#message")
 
 
+def test_a_constant_has_no_field_since_python_may_have_computed_with_it(visit):
+    w, y = Value(2), Tensor(1.0)
+    page = visit(viz.draw(y * w + (1 - y) * w**2))
+    assert page.locator("#fields span").all_text_contents() == ["w"]
+
+
 def test_a_python_branch(visit):
     def f(x):
         return x * x if 2 * x > 1 else -x
