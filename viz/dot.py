@@ -33,6 +33,7 @@ INK, FAINT, GREY, RED = "#1E293B", "#556377", "#94A3B8", "#B91C1C"
 BLUE, PALE_BLUE, ORANGE, PALE_ORANGE = "#1D5FB8", "#E0ECFC", "#C2410C", "#FFEBDA"
 MOST_LAYERS = 32  # rows in one card
 MOST_ACROSS = 10  # operations in a row; a longer chain runs down the page, where it can be scrolled
+CARD = 16  # characters across a card of the usual width
 WIDEST = 24  # characters; a longer formula takes several lines, so that the picture fits a slide
 BAR = 170  # points, for the largest gradient
 CARDS = {  # border, fill and heading
@@ -171,8 +172,10 @@ class _Drawing:
         for source in step.inputs:
             # A network's activations lie in one row, with each layer's parameters below them.
             weight = "30" if np.ndim(step.value) and source is step.inputs[0] else "2"
-            if source.gradient is None:
-                self._edge(f"{self.ids[source]}:v:e", end, color=GREY, weight=weight)
+            if source.gradient is None:  # labels lie below the scores, so they enter the card from there
+                is_labels = np.ndim(source.value) and not np.ndim(step.value) and step.sent and self.backward
+                place = f"{card}:s" if is_labels and not has_circle else end
+                self._edge(f"{self.ids[source]}:v:e", place, color=GREY, weight=weight)
             else:
                 self._forward_edge(f"{self.ids[source]}:v:e", end, weight=weight)
         for i, flow in enumerate(step.sent):
@@ -227,7 +230,7 @@ def _length(derivation: Derivation) -> int:
     """The number of cards on the longest path, in which a wide one counts for several."""
     lengths: dict[Step, int] = {}
     for step in derivation.steps:
-        own = 1 + len(step.formula or "") // WIDEST
+        own = 1 + len(step.formula or "") // CARD
         lengths[step] = max((lengths.get(x, 0) + own for x in step.inputs), default=0)
     return max(lengths.values())
 
