@@ -5,6 +5,7 @@ On a live page, each number in the frames and the pictures is a blank that live.
 """
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from importlib.resources import files
@@ -46,8 +47,8 @@ def to_html(derivation: Derivation, mode: Mode) -> str:
         data["live"] = controls | {"instructions": program.instructions, "guards": program.guards}
     except NotLive as reason:
         data = _scenes(derivation, mode) | {"live": None, "why": f"This page is not live: {reason}"}
-    # With no "<" in it, no name can end the script element that holds the data.
-    content = json.dumps(data).replace("<", r"\u003c")
+    # With no "<" in it but that of "<svg", no name can end the script element that holds the data.
+    content = re.sub("<(?!svg )", r"\\u003c", json.dumps(data))
     code = "\n".join(map(_asset, SCRIPTS))
     return Template(_asset("player.html")).substitute(style=_asset("player.css"), code=code, data=content)
 
