@@ -1,6 +1,7 @@
 """All that `nn`, `viz` and your own extensions may use beyond the public names. See docs/internals.md."""
 
 from .arrays import tree
+from .arrays.comparisons import compared_since
 from .core.buffer import Store, read
 from .core.graph import Node, ancestors, backpropagate, clock, conform, pick
 from .core.hooks import HOOKS, PLAIN, Hooks, tracking, under
@@ -38,6 +39,7 @@ __all__ = [
     "broadcasting",
     "clock",
     "decomposed",
+    "compared_since",
     "conform",
     "conj",
     "constant",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd_lite import Op, Tensor
-from autograd_lite.extend import HOOKS, Array, Node, ancestors, under, unwrap
+from autograd_lite.extend import HOOKS, Array, Node, ancestors, compared_since, under, unwrap
 
 
 class Comparison(NamedTuple):
@@ -52,3 +52,7 @@ def comparisons_behind(output: Node) -> list[Comparison]:
 def is_watched(output: Node) -> bool:
     """Whether all of the code that led to a result was watched."""
     return "comparisons" in (output.notes or ())
+
+
+def may_hide_a_branch(output: Node) -> bool:
+    return not is_watched(output) and compared_since(ancestors(output)[-1])

@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd_lite.extend import Array, Node, ancestors, conform, read
 
-from .branches import Comparison, comparisons_behind, is_watched
+from .branches import Comparison, comparisons_behind, is_watched, may_hide_a_branch
 from .chain import add_up, arguments, pull_back, send, settled
 from .derivation import Derivation, Flow, Step
 from .excerpt import is_finite
@@ -64,6 +64,8 @@ def _check(derivation: Derivation) -> None:
     steps = derivation.steps
     if derivation.gap or any(step.layers for step in steps):
         raise NotLive("the graph is too large to be shown whole.")
+    if steps[-1].node and may_hide_a_branch(steps[-1].node):
+        raise NotLive("the code may have branched on a condition. Build the graph under viz.watch.")
     for step in steps:
         if np.size(step.value) > MOST_ENTRIES or not np.size(step.value):
             raise NotLive(

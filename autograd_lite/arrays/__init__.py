@@ -7,7 +7,7 @@ import numpy as np
 # An import statement would not do: under `python -X lazy_imports=all` it waits until its name is used.
 for _part in (
     *("..ops", ".methods", ".dispatch", ".writes", ".conversions", ".labelled", ".micrograd"),
-    *(".namespace", ".flat", ".habits"),
+    *(".namespace", ".flat", ".habits", ".comparisons"),
 ):
     import_module(_part, __name__)
 

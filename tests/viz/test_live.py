@@ -96,7 +96,9 @@ def test_a_python_branch(visit):
     assert "16" in shown(page) and page.is_hidden("#caveat")
     enter(page, "x", 0.25)
     assert "another branch" in page.text_content("#message") and "?" in shown(page)
-    enter(page := visit(viz.draw(f(x))), "x", 4)
+    page = visit(viz.draw(f(x)))
+    assert "viz.watch" in page.text_content("#message") and page.is_hidden("#controls")
+    enter(page := visit(viz.draw(Value(3, name="x") ** 2)), "x", 4)
     assert page.is_visible("#caveat")
 
 
