@@ -1,4 +1,4 @@
-"""Random programs, run compiled and eagerly. For a long run: `python -m tests.compiler.programs FIRST LAST`.
+"""Random programs, run compiled and eagerly. long_run.py tries many more than the tests do.
 
 Every value holds whole numbers (or NaN or infinity), with a known bound that its dtype holds exactly. So
 sums and products come out the same in any order, and results are compared for equality. The few results
@@ -8,10 +8,7 @@ that do round are only returned, never used, and may differ in their last bits.
 import math
 import random
 import re
-import sys
 import traceback
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 
 import numpy as np
 
@@ -398,23 +395,3 @@ def failure(seed):
     except Exception:
         return f"Seed {seed} failed:\n{program.source}\n{traceback.format_exc(-3)}"
     return None
-
-
-def main(first, last):
-    """Run the seeds in another process, so that a crash in native code is reported like any failure."""
-    failed, worker = [], ProcessPoolExecutor(1)
-    for seed in range(first, last + 1):
-        try:
-            report = worker.submit(failure, seed).result()
-        except BrokenProcessPool:
-            report, worker = f"Seed {seed} crashed:\n{Program(seed).source}\n", ProcessPoolExecutor(1)
-        if report:
-            failed.append(seed)
-            print(report, flush=True)
-    worker.shutdown()
-    print(f"{len(failed)} of {last + 1 - first} programs failed: {failed}")
-    return bool(failed)
-
-
-if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
