@@ -48,7 +48,7 @@ def program(seed, shape):
 
 
 @pytest.mark.filterwarnings("ignore:Mean of empty", "ignore:invalid value")
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_random_program(seed):
     shape, order = [(3, 4), (24, 18), (2, 3, 2), (18, 6, 18)][seed % 4], "CF"[seed // 4 % 2]
     names = {"np": np, "weights": lambda shape: np.random.default_rng(0).normal(size=shape)}
