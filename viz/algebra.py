@@ -15,9 +15,9 @@ import numpy as np
 import sympy
 
 from autograd_lite import Op
-from autograd_lite.extend import Array, Operand, read
+from autograd_lite.extend import Array, read
 
-from .chain import arguments, pull_back, send
+from .chain import StandIn, arguments, pull_back, send, value_of
 from .derivation import Derivation, Flow, Step
 from .notation import Formula, indicator, literal, write
 from .symbols import textbook_rule
@@ -42,27 +42,17 @@ _KNOWN: frozendict[str, Callable[..., Expr]] = frozendict(
 )
 
 
-class Term(Operand):
+class Term(StandIn):
     """One number as an expression, with its value."""
-
-    shape = ()
 
     def __init__(self, algebra: _Algebra, expression: Expr, value: Array) -> None:
         self.algebra, self.expression, self.value = algebra, expression, value
 
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.asarray(self.value).dtype
-
     def apply(self, op: Op, inputs: tuple[Any, ...]) -> Term:
-        values = [x.value if isinstance(x, Term) else x for x in inputs]
-        return self.algebra.applied(op, inputs, read(op.forward(*values)))
+        return self.algebra.applied(op, inputs, read(op.forward(*map(value_of, inputs))))
 
     def __bool__(self) -> NoReturn:
         raise TypeError("A rule that branches has no one formula.")
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
-        raise TypeError("A formula cannot be followed into a plain array.")
 
 
 def add_closed_forms(derivation: Derivation) -> None:
@@ -134,7 +124,7 @@ class _Algebra:
         else:
             given = [x.expression for x in inputs if isinstance(x, Term)]
             texts = [typeset(x.expression, self.formulas) if isinstance(x, Term) else x for x in inputs]
-            formula = write(op, texts, [getattr(x, "value", x) for x in inputs])
+            formula = write(op, texts, list(map(value_of, inputs)))
             formula = indicator(formula) if np.asarray(value).dtype == bool else formula
             if len(formula.text) > LONGEST:
                 raise ValueError("This is too long to show.")

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add
+from typing import Any, NoReturn
 
 import numpy as np
 
 from autograd_lite import Op
-from autograd_lite.extend import Array, Rule, conform, read
+from autograd_lite.extend import Array, Operand, Rule, conform, read
 
 from .derivation import Flow, Step
 
@@ -16,6 +17,27 @@ ROUNDINGS = 4  # a sum within this many rounding errors of 0 is shown as 0
 
 type Feed = Callable[[Step], Array]  # what stands for each step's value
 type Rules = Callable[[Op, int], Rule | None]
+
+
+class StandIn(Operand):
+    """What a rule is fed in place of numbers, to see what it does. It has the value that they had."""
+
+    value: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.shape(self.value)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.asarray(self.value).dtype
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError("A stand-in cannot be followed into a plain array.")
+
+
+def value_of(x: Any) -> Any:
+    return x.value if isinstance(x, StandIn) else x
 
 
 def rule_of(op: Op, position: int) -> Rule | None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from autograd_lite import Op
-from autograd_lite.extend import OPS, Array, Operand, Rule, read
+from autograd_lite.extend import OPS, Array, Rule, read
 
-from .chain import rule_of
+from .chain import StandIn, rule_of, value_of
 from .derivation import Step
 from .notation import POWER, Formula, call, indicator, infix, literal, write
 
@@ -53,7 +53,7 @@ def textbook_rule(op: Op, position: int) -> Rule | None:
 _DECIDED: ContextVar[list[bool]] = ContextVar("decided")
 
 
-class Symbol(Operand):
+class Symbol(StandIn):
     """A formula together with its value, so that a guard in a rule resolves to the branch that was taken."""
 
     holds_everywhere = False
@@ -63,16 +63,8 @@ class Symbol(Operand):
         self.formula = formula._replace(text=formula.text[: LONGEST + 1])
         self.value = value
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return np.shape(self.value)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.asarray(self.value).dtype
-
     def apply(self, op: Op, inputs: tuple[Any, ...]) -> Symbol:
-        values = [_value(x) for x in inputs]
+        values = [value_of(x) for x in inputs]
         formula = _simplified(op, [_formula(x) for x in inputs], values)
         return Symbol(formula, read(op.forward(*values)))
 
@@ -84,22 +76,15 @@ class Symbol(Operand):
         formula = call(
             name, [*map(_formula, args), *(f"{key}={_formula(x).text}" for key, x in kwargs.items())]
         )
-        return Symbol(formula, function(*map(_value, args), **kwargs))
+        return Symbol(formula, function(*map(value_of, args), **kwargs))
 
     def __bool__(self) -> bool:
         return _decide(self.value)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
-        raise TypeError("A formula cannot be followed into a plain array.")
 
 
 def _decide(condition: Array) -> bool:
     _DECIDED.get().append(truth := bool(condition))
     return truth
-
-
-def _value(x: Any) -> Any:
-    return x.value if isinstance(x, Symbol) else x
 
 
 def _formula(x: Any) -> Formula:
@@ -146,6 +131,6 @@ def read_rule(run: Callable[[], Array]) -> Symbol | None:
             result = run()
     except Exception:  # the rule has just run on numbers, so it is sound, but it needs real arrays
         return None
-    symbol = Symbol(_formula(result), _value(result))
+    symbol = Symbol(_formula(result), value_of(result))
     symbol.holds_everywhere = not decided
     return symbol if len(symbol.formula.text) <= LONGEST else None

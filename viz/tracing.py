@@ -7,7 +7,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from autograd_lite import Op
-from autograd_lite.extend import OPS, Array, Operand, read
+from autograd_lite.extend import OPS, Array, read
+
+from .chain import StandIn, value_of
 
 MOST_INSTRUCTIONS = 20_000
 # What arithmetic.js can do to single numbers. All else is reduced to these, and no derivative is among them.
@@ -77,26 +79,18 @@ class Program:
         return np.asarray(slots, int)
 
 
-class Traced(Operand):
+class Traced(StandIn):
     """An array whose entries the page computes, with the value that it has in the picture."""
 
     def __init__(self, program: Program, slots: Array, value: Array) -> None:
         self.program, self.slots, self.value = program, np.reshape(slots, np.shape(value)), value
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return np.shape(self.value)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.asarray(self.value).dtype
 
     def apply(self, op: Op, inputs: tuple[Any, ...]) -> Array:
         if op.composite or (not op.is_built_in and isinstance(op.forward, np.ufunc)):
             return op.forward(*inputs)
         if not op.is_built_in:
             raise NotLive(f"{op.name} is Python code, which a page cannot run.")
-        value = read(op.forward(*(x.value if isinstance(x, Traced) else x for x in inputs)))
+        value = read(op.forward(*map(value_of, inputs)))
         return Traced(self.program, self._slots(op, inputs, value), value)
 
     def _slots(self, op: Op, inputs: tuple[Any, ...], value: Array) -> Array:
@@ -131,9 +125,6 @@ class Traced(Operand):
     def __bool__(self) -> bool:
         self.program.guards.append((self.slots.item(), bool(self.value)))
         return bool(self.value)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
-        raise TypeError("A stand-in cannot be followed into a plain array.")
 
     def __float__(self) -> NoReturn:
         raise TypeError("A stand-in cannot be followed into a plain number.")

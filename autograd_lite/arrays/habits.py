@@ -1,14 +1,10 @@
 """Errors that tell PyTorch's users how something is written here."""
 
-import dis
-import math
-import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ..core.tensor import Tensor
 from .extending import extends
 
-_LOAD_ATTR = dis.opmap["LOAD_ATTR"]
 # What PyTorch's users reach for, and how it is written here.
 _SPELLINGS = {
     "view": "t.reshape(...)",
@@ -50,20 +46,7 @@ for _spelling in _SPELLINGS:
     setattr(Tensor, _spelling, _Missing(_spelling))
 
 
-class _Size(int):
-    def __call__(self, *axis: Any, **named: Any) -> NoReturn:
-        raise TypeError("As in NumPy, t.size is the number of entries. For t.size(i), write t.shape[i].")
-
-
 @extends(Tensor)
 class Habits(Tensor):
-    @property
-    def size(self) -> int:
-        """The number of entries."""
-        # Only a size that is about to be called can explain itself. The frame decides nothing but that text.
-        caller, count = sys._getframe(1), math.prod(self._array.shape)
-        code, at = caller.f_code.co_code, caller.f_lasti
-        return _Size(count) if code[at] == _LOAD_ATTR and code[at + 1] & 1 else count
-
     def __dir__(self) -> list[str]:
         return [name for name in object.__dir__(self) if name not in _SPELLINGS or hasattr(self, name)]

@@ -11,8 +11,6 @@ from .reductions import Axes, as_axes, largest, reduction
 
 
 def _relu(x: Array) -> Array:
-    if type(x) is np.float64 and x > 0:  # a ufunc takes a microsecond to start
-        return x
     if type(x) is np.ndarray and x.size > 4096 and x.dtype.kind == "f":
         zeros = np.zeros_like(x)  # NumPy compares two arrays several times faster than an array and a number
         return np.maximum(x, zeros, out=zeros)

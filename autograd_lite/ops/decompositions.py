@@ -4,6 +4,7 @@ Values that tie exactly share their gradient evenly, and a singular value has sl
 the matrix does not determine, such as one of a repeated value, has the derivative NaN.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,13 @@ EigResult, EighResult = map(result_class, (np.linalg.eig, np.linalg.eigh))
 QRResult, SVDResult = map(result_class, (np.linalg.qr, np.linalg.svd))
 
 
-def _cholesky_rule(g: Array, out: Array, a: Array) -> Array:
+def cholesky_rule(g: Array, out: Array, a: Array, solve: Callable[..., Array] = np.linalg.solve) -> Array:
+    """`solve` is given only upper triangles, which SciPy's version can make use of."""
     inner = mirror(out.mT @ lower(g)) / 2
-    return fold(np.linalg.solve(out.mT, adjoint(np.linalg.solve(out.mT, inner))))
+    return fold(solve(out.mT, adjoint(solve(out.mT, inner))))
 
 
-cholesky = define("cholesky", np.linalg.cholesky, _cholesky_rule)
+cholesky = define("cholesky", np.linalg.cholesky, cholesky_rule)
 
 
 @implements(np.linalg.cholesky)

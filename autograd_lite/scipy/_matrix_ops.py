@@ -7,7 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from ..core.op import Array, Op
-from ..ops.matrices import adjoint, fold, lower, mirror
+from ..ops.decompositions import cholesky_rule
+from ..ops.matrices import lower
 from ..transforms.batching import batches, broadcasting
 
 
@@ -86,15 +87,14 @@ def _sylvester_rule(g: Array, out: Array, a: Array, b: Array, q: Array) -> list[
 sylvester: Op = Op("solve_sylvester", _sylvester, joint_rule=_sylvester_rule, is_built_in=True)
 
 
-def _cholesky_rule(g: Array, out: Array, a: Array, checks: bool) -> Array:
-    half = triangular_solve(out.mT, mirror(out.mT @ lower(g)) / 2, False, False, False)
-    return fold(triangular_solve(out.mT, adjoint(half), False, False, False))
+def _solve_upper(a: Array, b: Array) -> Array:
+    return triangular_solve(a, b, False, False, False)
 
 
 lower_cholesky = Op(
     "cholesky",
     lambda a, checks: linalg.cholesky(a, lower=True, check_finite=checks),
-    (_cholesky_rule,),
+    (lambda g, out, a, checks: cholesky_rule(g, out, a, _solve_upper),),
     is_built_in=True,
 )
 

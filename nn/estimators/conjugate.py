@@ -12,7 +12,8 @@ type Map = Callable[[Array], Array]
 def conjugate_gradients(times: Map, guess: Map, residual: Array, accuracy: float, steps: int) -> Array:
     """The x for which `times(x)` is `residual`, to within `accuracy` of its squared size.
 
-    `guess` is a rough inverse of `times`, the preconditioner.
+    `guess` is a rough inverse of `times`, the preconditioner. Unlike SciPy's `cg`, this measures the error
+    through it, and stops where the curvature is not positive.
     """
     x, direction = np.zeros_like(residual), guess(residual)
     error = first_error = np.vdot(residual, direction)

@@ -37,7 +37,14 @@ class Module:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         start = next(clock)
-        result = self.forward(*args, **kwargs)
+        try:
+            result = self.forward(*args, **kwargs)
+        except TypeError as error:
+            if str(error) == "'int' object is not callable" and not hasattr(error, "__notes__"):
+                error.add_note(
+                    "If that was x.size(i), write x.shape[i]. Here x.size is the number of entries."
+                )
+            raise
         if isinstance(result, Tensor) and (node := result.node) is not None and node.order > start:
             node.notes = node.notes or {}  # pictures box the nodes from `start` to this one as a layer
             node.notes.setdefault("layers", []).append((weakref.ref(self), start))

@@ -44,10 +44,6 @@ def test_pytorch_names_say_how_they_are_written_here():
         al.softmax(t, dim=0)
     with pytest.raises(ValueError, match="swapaxes"):
         t.reshape(1, 1, 2).transpose(1, 2)
-    for _ in range(50):  # Python specialises code that it runs often
-        with pytest.raises(TypeError, match=r"shape\[i\]"):
-            t.size(0)
-        assert type(t.size) is int and t.size == 2
     assert not hasattr(t, "view") and "view" not in dir(t)
 
 
@@ -60,3 +56,12 @@ def test_a_column_of_text_is_named():
 def test_labels_that_are_text_say_how_to_number_them():
     with pytest.raises(TypeError, match="np.unique"):
         al.nn.cross_entropy(np.eye(2), ["cat", "dog"])
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, al.jit])
+@pytest.mark.parametrize("make", [Tensor, np.array])
+def test_a_model_that_calls_size_is_told_to_use_shape(wrap, make):
+    model = al.nn.Sequential(al.nn.Sequential(lambda x: x.reshape(x.size(0), -1)))
+    with pytest.raises(TypeError, match=r"shape\[i\]") as caught:
+        wrap(model)(make([1.0, 2.0]))
+    assert len(caught.value.__notes__) == 1

@@ -111,4 +111,5 @@ def test_fillings_reach_every_layer_and_parts_of_one():
     assert_allclose(model[2].weight.data @ model[2].weight.data.T, np.eye(2), atol=1e-12)
     nn.init.ones_(nn.init.zeros_(model[0].bias)[1:3])
     assert model[0].bias.data.tolist() == [0, 1, 1, 0, 0]
+    assert nn.init.eye_(model[2].weight).data.tolist() == np.eye(2, 5).tolist()
     assert nn.gelu(1.0) == pytest.approx(0.8413447460685429)

@@ -12,8 +12,9 @@ from ...core.op import Array, Op
 type Instruction = tuple[Op, tuple[Any, ...], Any]
 
 PYTHON_NUMBERS = (float, int, bool, complex)
-item = Op("item", lambda x: x.item())
-expect = Op("expect", lambda holds: np.True_)  # the tape is right only while this holds, as after an `if`
+item = Op("item", lambda x: x.item(), is_built_in=True)
+# The tape is right only while this holds, as after an `if`.
+expect = Op("expect", lambda holds: np.True_, is_built_in=True)
 
 
 class Var:

@@ -192,11 +192,11 @@ def _solved(build: Lowering, a: Expr, b: Expr) -> Expr:
 def _fail_at_zero(build: Lowering, diagonal: Expr) -> None:
     """Eager code then raises NumPy's error, or gives its NaN."""
     size = build.map("absolute", FLOAT, build.cast(diagonal, FLOAT))
-    build.fail_if(build.map("logical_not", BOOL, build.map("greater", BOOL, size, build.filled(0, size))))
+    build.fail_unless(build.map("greater", BOOL, size, build.filled(0, size)))
 
 
 def _fail_unless_finite(build: Lowering, x: Expr) -> None:
-    build.fail_if(build.map("logical_not", BOOL, build.map("isfinite", BOOL, build.cast(x, FLOAT))))
+    build.fail_unless(build.map("isfinite", BOOL, build.cast(x, FLOAT)))
 
 
 def solve(build: Lowering, out: Var, a: Any, b: Any) -> Expr:

@@ -115,7 +115,7 @@ def _check_fits(build: Lowering, number: Var, dtype: DType) -> None:
         x, info = build.expr(number, np.dtype(float)), np.iinfo(dtype)
         above = build.map("greater", BOOL, x, build.filled(info.min - 1.0, x))
         below = build.map("less", BOOL, x, build.filled(info.max + 1.0, x))
-        build.fail_if(build.map("logical_not", BOOL, build.map("logical_and", BOOL, above, below)))
+        build.fail_unless(build.map("logical_and", BOOL, above, below))
 
 
 def assign(build: Lowering, out: Var, x: Var, new: Any, pattern: Pattern, *arrays: Var) -> Expr:

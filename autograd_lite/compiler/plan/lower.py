@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.op import NUMPY, OPS, Op
-from ...transforms.checkpoint import recall
-from ..capture.tape import Instruction, Loop, Var, expect, item, repeat
+from ..capture.tape import Instruction, Loop, Var, item, repeat
 from ..native import arithmetic, machine
 from ..native.types import BOOL, FLOAT, INT, DType, Shape
 from . import factors, indexing, sequences
@@ -44,7 +43,7 @@ class Lowering(Builder):
             self._exprs[out] = result = self._lower(op, arguments, out)
             if out.kind is float and op.name in ("divide", "floor_divide", "remainder", "power"):
                 # Where NumPy gives infinity or NaN, Python's own floats raise or turn complex.
-                self.fail_if(self.map("logical_not", BOOL, self.map("isfinite", BOOL, result)))
+                self.fail_unless(self.map("isfinite", BOOL, result))
 
     def expr(self, x: Any, dtype: DType | None = None) -> Expr:
         """The expression for a Var or a number."""
@@ -69,12 +68,14 @@ class Lowering(Builder):
         if has_recipe and function is getattr(np, name, None):
             return self.map(name, dtype, *inputs)
         loop = machine.inner_loop(function, (*[given] * len(inputs), dtype))
-        if loop is None or (
-            function is np.power and dtype.kind != "f"
-        ):  # that one raises from inside its loop
+        # A power of integers may raise from inside its loop.
+        if loop is None or (function is np.power and dtype.kind != "f"):
             raise NotNative
         shape = np.broadcast_shapes(*[x.shape for x in inputs])
         return self.make("ufunc", loop, tuple([self.broadcast(x, shape) for x in inputs]), shape, dtype)
+
+    def fail_unless(self, holds: Expr) -> None:
+        self.fail_if(self.map("logical_not", BOOL, holds))
 
     def fail_if(self, wrong: Expr) -> None:
         any_wrong = self.reduce("logical_or", wrong, tuple(range(len(wrong.shape))))
@@ -88,10 +89,8 @@ class Lowering(Builder):
             if all(x.dtype in arithmetic.TYPES for x in (out, *variables)):
                 if out.kind is int and not (op is item and np.can_cast(variables[0].dtype, out.dtype)):
                     return _on_python_ints(op, self, out, *arguments)
-                if op in LOWERINGS:
-                    return LOWERINGS[op](self, out, *arguments)
-                if op.is_built_in and op.name in _OF_SCIPY:
-                    return _OF_SCIPY[op.name](self, out, *arguments)
+                if op.is_built_in and op.name in LOWERINGS:
+                    return LOWERINGS[op.name](self, out, *arguments)
                 if (function := _ufunc_of(op)) is not None:
                     return _ufunc(function, self, out, *arguments, is_exact=op is not NUMPY.get(function))
         except NotNative, OverflowError:
@@ -201,7 +200,7 @@ def _where(build: Lowering, out: Var, condition: Any, a: Any, b: Any = 0) -> Exp
 
 
 def _check(build: Lowering, out: Var, holds: Var, *complaint: Any) -> Expr:
-    build.fail_if(build.map("logical_not", BOOL, build.expr(holds, BOOL)))
+    build.fail_unless(build.expr(holds, BOOL))
     return build.constant(True)
 
 
@@ -257,44 +256,41 @@ def _same_entries(build: Lowering, out: Var, x: Any, *settings: Any) -> Expr:
     return build.reshape(build.expr(x, out.dtype), out.shape)
 
 
-LOWERINGS: dict[Op, Callable[..., Expr]] = {
-    item: _same_entries,
-    OPS["identity"]: _same_entries,
-    OPS["copy"]: _same_entries,
-    OPS["cast"]: _same_entries,
-    OPS["reshape"]: _same_entries,
-    OPS["broadcast"]: lambda build, out, x, shape: build.broadcast(build.expr(x), shape),
-    OPS["transpose"]: lambda build, out, x, axes: build.transpose(build.expr(x), axes),
-    OPS["concatenate"]: _concatenate,
-    OPS["where"]: _where,
-    OPS["keep"]: lambda build, out, x, mask: _where(build, out, mask, x),
-    OPS["check"]: _check,
-    expect: _check,
-    recall: lambda build, out, x: build.unique("map", "cast", (build.expr(x),), out.shape, out.dtype),
-    OPS["sum"]: functools.partial(_reduce, "add"),
-    OPS["max"]: functools.partial(_reduce, "maximum"),
-    OPS["min"]: functools.partial(_reduce, "minimum"),
-    OPS["any"]: functools.partial(_reduce, "logical_or"),
-    OPS["all"]: functools.partial(_reduce, "logical_and"),
-    OPS["prod"]: functools.partial(_reduce, "multiply"),
-    OPS["argmax"]: functools.partial(_position_of, "maximum"),
-    OPS["argmin"]: functools.partial(_position_of, "minimum"),
-    OPS["matmul"]: _matmul,
-    OPS["solve"]: factors.solve,
-    OPS["inv"]: factors.inv,
-    OPS["cholesky"]: factors.cholesky,
-    OPS["sparse_matvec"]: lower_sparse,
-    OPS["convolve"]: sequences.convolve,
-    OPS["cumsum"]: functools.partial(sequences.running, "add"),
-    OPS["cumprod"]: functools.partial(sequences.running, "multiply"),
-    OPS["searchsorted"]: sequences.searchsorted,
-    OPS["index"]: indexing.index,
-    OPS["scatter"]: indexing.scatter,
-    OPS["assign"]: indexing.assign,
-}
-# By name, since SciPy is optional and these may never be defined.
-_OF_SCIPY: dict[str, Callable[..., Expr]] = {
+# By the name of a built-in operation. SciPy is optional, so some of these may never be defined.
+LOWERINGS: dict[str, Callable[..., Expr]] = {
+    "item": _same_entries,
+    "identity": _same_entries,
+    "copy": _same_entries,
+    "cast": _same_entries,
+    "reshape": _same_entries,
+    "broadcast": lambda build, out, x, shape: build.broadcast(build.expr(x), shape),
+    "transpose": lambda build, out, x, axes: build.transpose(build.expr(x), axes),
+    "concatenate": _concatenate,
+    "where": _where,
+    "keep": lambda build, out, x, mask: _where(build, out, mask, x),
+    "check": _check,
+    "expect": _check,
+    "recall": lambda build, out, x: build.unique("map", "cast", (build.expr(x),), out.shape, out.dtype),
+    "sum": functools.partial(_reduce, "add"),
+    "max": functools.partial(_reduce, "maximum"),
+    "min": functools.partial(_reduce, "minimum"),
+    "any": functools.partial(_reduce, "logical_or"),
+    "all": functools.partial(_reduce, "logical_and"),
+    "prod": functools.partial(_reduce, "multiply"),
+    "argmax": functools.partial(_position_of, "maximum"),
+    "argmin": functools.partial(_position_of, "minimum"),
+    "matmul": _matmul,
+    "solve": factors.solve,
     "solve_triangular": factors.solve_triangular,
+    "inv": factors.inv,
     "cholesky": factors.cholesky,
+    "sparse_matvec": lower_sparse,
+    "convolve": sequences.convolve,
     "convolve2d": sequences.convolve,
+    "cumsum": functools.partial(sequences.running, "add"),
+    "cumprod": functools.partial(sequences.running, "multiply"),
+    "searchsorted": sequences.searchsorted,
+    "index": indexing.index,
+    "scatter": indexing.scatter,
+    "assign": indexing.assign,
 }

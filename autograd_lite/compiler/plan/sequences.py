@@ -61,7 +61,7 @@ def searchsorted(build: Lowering, out: Var, names: tuple[str, ...], *values: Any
     if not 1 < table.size <= x.size:  # checking the order would take longer than the search
         raise NotNative
     neighbours = [build.view(table, ((0, 1, start),), (table.size - 1,)) for start in (0, 1)]
-    build.fail_if(build.map("logical_not", BOOL, build.map("less_equal", BOOL, *neighbours)))
+    build.fail_unless(build.map("less_equal", BOOL, *neighbours))
     stops = "greater" if given.get("side") == "right" else "greater_equal"  # NaN never does, so it ends last
     found, remaining = build.broadcast(build.constant(0, INT), x.shape), table.size
     while remaining:
